@@ -1,0 +1,3 @@
+"""Day-ahead electricity price forecasts for the next seven days."""
+
+__version__ = "0.1.0"

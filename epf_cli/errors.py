@@ -1,0 +1,33 @@
+"""Failures that are reported as a message and an exit code, never as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class EpfError(Exception):
+    """The job could not be done."""
+
+    exit_code = 1
+
+
+class BadInputError(EpfError):
+    """Bad usage or bad input. Nothing was changed."""
+
+    exit_code = 2
+
+
+class TooLittleHistoryError(BadInputError):
+    """A model has too few prices to learn from."""
+
+
+class StalePricesError(EpfError):
+    """The newest price is too old to forecast from."""
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str], advice: str = "") -> BadInputError:
+    """The error for a name that is not one of `valid`, with the nearest one if there is any."""
+    by_spelling = {choice.lower(): choice for choice in valid}
+    close = get_close_matches(name.lower(), by_spelling, n=1)
+    guess = f" Did you mean {by_spelling[close[0]]}?" if close else ""
+    choices = ", ".join(by_spelling.values())
+    return BadInputError(f"Unknown {kind} {name!r}.{guess} Choose from: {choices}. {advice}".strip())
