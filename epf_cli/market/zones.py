@@ -1,0 +1,89 @@
+"""The built-in bidding zones. Loads no numeric library, so that help and completion stay quick."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from epf_cli.errors import unknown_name
+
+# The coupled auction's delivery day runs from midnight to midnight in Brussels in every zone, also where
+# the clocks on the wall differ (Portugal, Ireland, Finland, the Baltic states, Romania, Bulgaria, Greece).
+CENTRAL_EUROPE = "Europe/Brussels"
+QUARTER_HOUR_SWITCH = date(2025, 10, 1)
+
+
+@dataclass(frozen=True)
+class Market:
+    name: str
+    timezone: str
+    """The zone whose midnight starts a delivery day."""
+    holidays: str | None = None
+    """An ISO 3166 country, or a country and its region: DE, US-PA."""
+    currency: str = "EUR"
+    quarter_hours_from: date | None = None
+
+    @property
+    def price_unit(self) -> str:
+        return f"{self.currency}/MWh"
+
+
+# A zone's name starts with its country.
+_COUPLED = """
+    AT BE BG CZ DE DK1 DK2 EE ES FI FR GR HR HU IT-CALA IT-CNOR IT-CSUD IT-NORD IT-SARD IT-SICI IT-SUD
+    IT-SACO-AC IT-SACO-DC LT LV NL NO1 NO2 NO3 NO4 NO5 PL PT RO SE1 SE2 SE3 SE4 SI SK
+"""
+_HOURLY = """
+    AL BA CH DE-AT-LU IE IT-BRNN IT-FOGN IT-GR IT-MALTA IT-NORD-AT IT-NORD-CH IT-NORD-FR IT-NORD-SI
+    IT-PRGP IT-ROSN ME MK MT NO2-NSL RS XK
+"""
+_ZONES = [
+    *(Market(name, CENTRAL_EUROPE, name[:2], "EUR", QUARTER_HOUR_SWITCH) for name in _COUPLED.split()),
+    *(Market(name, CENTRAL_EUROPE, name[:2]) for name in _HOURLY.split()),
+    Market("CY", "Asia/Nicosia", "CY"),
+    Market("GB", CENTRAL_EUROPE, "GB-ENG", "GBP"),
+    Market("GE", "Asia/Tbilisi", "GE", "GEL"),
+    Market("MD", "Europe/Chisinau", "MD", "MDL"),
+    Market("TR", "Europe/Istanbul", "TR", "TRY"),
+    *(Market(name, "Europe/Kyiv", "UA", "UAH") for name in ("UA", "UA-BEI", "UA-IPS")),
+]
+ZONES = {zone.name: zone for zone in sorted(_ZONES, key=lambda zone: zone.name)}
+
+_OTHER_NAMES = {
+    "DE-LU": "DE",
+    "LU": "DE",
+    "IE-SEM": "IE",
+    "SEM": "IE",
+    "UK": "GB",
+    "IT-North": "IT-NORD",
+    "IT-Centre-North": "IT-CNOR",
+    "IT-Centre-South": "IT-CSUD",
+    "IT-South": "IT-SUD",
+    "IT-Calabria": "IT-CALA",
+    "IT-Sardinia": "IT-SARD",
+    "IT-Sicily": "IT-SICI",
+}
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name).upper()
+
+
+_BY_LETTERS = {_letters(name): zone for name, zone in ZONES.items()} | {
+    _letters(other): ZONES[name] for other, name in _OTHER_NAMES.items()
+}
+
+
+def built_in(name: str) -> Market | None:
+    """The zone of this name, whatever its letter case and punctuation."""
+    return _BY_LETTERS.get(_letters(name))
+
+
+def find_market(name: str, own: Mapping[str, Market] | None = None) -> Market:
+    """One of the user's `own` markets or a built-in zone."""
+    own = own or {}
+    market = {_letters(key): value for key, value in own.items()}.get(_letters(name)) or built_in(name)
+    if market is None:
+        advice = "To add your own, put a [markets.NAME] table with its timezone into epf.toml in the cache."
+        raise unknown_name("market", name, [*own, *ZONES], advice)
+    return market
