@@ -1,0 +1,1 @@
+"""The folder that holds the user's data, settings and results."""

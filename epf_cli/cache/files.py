@@ -1,0 +1,68 @@
+"""Writing files so that a reader, or the next run after a crash, finds the old or the new, never a part."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+_STAGING, _COMMITTED = ".staging", ".committed"
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yields a scratch path, which becomes `path` once the block has written it without an error.
+
+    Unless `durable`, a power cut may leave it damaged.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+    try:
+        yield scratch
+        if durable:
+            _flush(scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_parquet(table: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as scratch:
+        table.to_parquet(scratch, index=False, write_page_checksum=True)
+
+
+def write_together(folder: Path, tables: Mapping[Path, pd.DataFrame]) -> None:
+    """Writes all the tables, at paths within `folder`, or none. The caller holds the lock.
+
+    They are staged first. Renaming the staging folder is the commit; from then on `finish_commit` can
+    complete the job, however often it is interrupted.
+    """
+    staging = folder / _STAGING
+    shutil.rmtree(staging, ignore_errors=True)
+    try:
+        for path, table in tables.items():
+            write_parquet(table, staging / path.relative_to(folder))
+        staging.replace(folder / _COMMITTED)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    finish_commit(folder)
+
+
+def finish_commit(folder: Path) -> None:
+    committed = folder / _COMMITTED
+    if not committed.exists():
+        return
+    for staged in sorted(committed.rglob("*.parquet")):
+        target = folder / staged.relative_to(committed)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        staged.replace(target)
+    shutil.rmtree(committed)
+
+
+def _flush(path: Path) -> None:
+    # Windows syncs only a file that is open for writing.
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

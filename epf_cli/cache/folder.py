@@ -1,0 +1,87 @@
+"""The cache folder: its format version, its lock and its settings. docs/tables.md describes the layout."""
+
+import errno
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from platformdirs import user_data_path
+
+from epf_cli.cache.files import finish_commit, replacing
+from epf_cli.cache.settings import Settings, read_toml
+from epf_cli.errors import BadInputError, EpfError
+
+FORMAT = 1
+_LOCK_WAIT_SECONDS = 300
+
+
+class Cache:
+    """Opening a cache creates nothing; the first write does."""
+
+    def __init__(self, path: Path | str | None = None) -> None:
+        self.path = Path(path).expanduser() if path else user_data_path("epf", appauthor=False)
+        self._format_file = self.path / "format.json"
+        if self.path.exists() and not self.path.is_dir():
+            raise BadInputError(f"The cache {self.path} is a file. Give --cache a folder.")
+        if self._format_file.exists():
+            self._check_format()
+
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "epf.toml"
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_toml(self.settings_file, Settings) if self.settings_file.exists() else Settings()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Holds the lock, with any interrupted write completed. May be nested."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            if not self._format_file.exists():
+                with replacing(self._format_file) as scratch:
+                    scratch.write_text(json.dumps({"format": FORMAT}) + "\n", "utf-8")
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Keeps writers out, so that several files are read as of one moment."""
+        with ExitStack() as stack:
+            if self._format_file.exists():
+                try:
+                    stack.enter_context(self._locked())
+                except OSError as error:
+                    # Whoever cannot take the lock cannot write either, and may still read.
+                    if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+                        raise
+            yield
+
+    @cached_property
+    def _lock(self) -> FileLock:
+        return FileLock(self.path / ".lock", timeout=_LOCK_WAIT_SECONDS)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise EpfError(f"Another epf is still writing to {self.path}. Try again when it ends.") from None
+        try:
+            finish_commit(self.path)
+            yield
+        finally:
+            self._lock.release()
+
+    def _check_format(self) -> None:
+        try:
+            found = int(json.loads(self._format_file.read_bytes())["format"])
+        except (ValueError, KeyError, TypeError):
+            raise EpfError(f"{self._format_file} is damaged. Restore it from a backup.") from None
+        if found > FORMAT:
+            raise BadInputError(
+                f"The cache {self.path} has format {found}, and this epf reads up to {FORMAT}. Upgrade epf."
+            )

@@ -1,0 +1,96 @@
+"""Merging a market's sources and resolutions into one aligned table."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from epf_cli.cache.store import Batch, Resolution, Store
+from epf_cli.errors import BadInputError
+from epf_cli.market import clock
+from epf_cli.market.columns import in_table_order
+from epf_cli.market.data import MarketData
+
+SERVICE_ORDER = ("entsoe", "smard", "energy-charts", "dwd", "mosmix", "open-meteo")
+"""At one resolution the user's own sources win, in alphabetical order, and then these, in this order."""
+
+
+def prepared_table(store: Store, minutes: int = 60) -> pd.DataFrame:
+    """A row for every interval from the first value to the last, indexed by `time`. Gaps stay gaps."""
+    return _aligned(_held(store), minutes, store.market.timezone)
+
+
+def load(store: Store) -> MarketData:
+    """All that models and backtests need, merged afresh from what the cache holds now."""
+    with store.cache.reading():
+        values, outlooks = _held(store), _by_resolution(store.outlooks())
+    hourly = _aligned(values, 60, store.market.timezone)
+    fine_prices = {
+        resolution: table[["price"]].dropna()
+        for resolution, table in values.items()
+        if resolution.minutes < 60 and "price" in table
+    }
+    data = MarketData(store.market, hourly)
+    if fine_prices:
+        data.quarter_prices = _at_resolution(fine_prices, 15)["price"]
+    if outlooks:
+        data.outlooks = _at_resolution(outlooks, 60).reset_index()
+    return data
+
+
+def _held(store: Store) -> dict[Resolution, pd.DataFrame]:
+    values = _by_resolution(store.values())
+    if not values:
+        name = store.market.name
+        raise BadInputError(
+            f"The cache {store.cache.path} has no market data for {name}. "
+            f"Add some with: epf import --market {name} FILE. To look around first: epf demo"
+        )
+    return values
+
+
+def _by_resolution(batches: list[Batch]) -> dict[Resolution, pd.DataFrame]:
+    def rank(batch: Batch) -> tuple[int, str]:
+        return (SERVICE_ORDER.index(batch.source) if batch.source in SERVICE_ORDER else -1, batch.source)
+
+    ranked = sorted(batches, key=rank)
+    return {
+        resolution: _first_of(tables)
+        for resolution in Resolution
+        if (tables := [batch.values for batch in ranked if batch.resolution is resolution])
+    }
+
+
+def _first_of(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """In each cell, the value of the first table that has one."""
+    return reduce(pd.DataFrame.combine_first, tables).sort_index()
+
+
+def _aligned(values: dict[Resolution, pd.DataFrame], minutes: int, timezone: str) -> pd.DataFrame:
+    tables = []
+    if within_day := {key: table for key, table in values.items() if key.minutes <= 60}:
+        tables.append(_at_resolution(within_day, minutes))
+    if (daily := values.get(Resolution.DAY)) is not None:
+        times = clock.intervals(daily.index[0].date(), daily.index[-1].date(), timezone, minutes)
+        tables.append(daily.reindex(clock.market_days(times, timezone)).set_axis(times))
+    table = _first_of(tables)
+    return table[in_table_order(list(table.columns))].asfreq(f"{minutes}min").rename_axis("time")
+
+
+def _at_resolution(values: dict[Resolution, pd.DataFrame], minutes: int) -> pd.DataFrame:
+    return _first_of(_resampled(table, key.minutes, minutes) for key, table in values.items())
+
+
+def _resampled(table: pd.DataFrame, held_minutes: int, minutes: int) -> pd.DataFrame:
+    """Coarser values hold for each of their parts; finer ones are averaged if all parts are there."""
+    if held_minutes == minutes:
+        return table
+    keys = table.index.to_frame(index=False)
+    if held_minutes < minutes:
+        keys["time"] = keys["time"].dt.floor(f"{minutes}min")
+        parts = minutes // held_minutes
+        return table.groupby([pd.Index(keys[name]) for name in keys]).sum(min_count=parts) / parts
+    offsets = np.arange(0, held_minutes, minutes).astype("timedelta64[m]")
+    repeated = table.iloc[np.repeat(np.arange(len(table)), len(offsets))]
+    return repeated.set_axis((repeated.index + np.tile(offsets, len(table))).rename("time"))
