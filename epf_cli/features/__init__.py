@@ -1,0 +1,1 @@
+"""Turning what was known into what a model learns from."""

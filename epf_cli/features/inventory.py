@@ -1,0 +1,125 @@
+"""Which of a market's inputs are fresh enough for one forecast to rest on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from epf_cli.features.power import LEAST_DAYS
+from epf_cli.market.choices import Inputs
+from epf_cli.market.columns import FUELS, Kind, kind_of, variable_of
+from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
+
+PAST_DAYS = 91
+"""How far back features look."""
+
+# Each part of a driver: its measured column, and its day-ahead forecast.
+_PARTS = {
+    "load": [("load", "load_forecast")],
+    "wind": [("gen_wind_onshore", "wind_onshore_forecast"), ("gen_wind_offshore", "wind_offshore_forecast")],
+    "solar": [("gen_solar", "solar_forecast")],
+}
+_WHOLE_WIND = ("gen_wind", "wind_forecast")
+# The weather that each driver follows, best first.
+_VARIABLES = {
+    "load": ("temperature",),
+    "wind": ("wind_speed_100m", "wind_speed"),
+    "solar": ("radiation", "sunshine_minutes", "cloud_cover"),
+}
+_FRESH_DAYS, _FRESH_FUEL_DAYS = 14, 14
+_MOST_OTHER_FORECASTS = 4
+_MOST_HOURS_MISSING = 4
+
+
+@dataclass(frozen=True)
+class Driver:
+    """Load, wind, solar, or some other quantity that has a day-ahead forecast."""
+
+    name: str
+    parts: tuple[tuple[str, str], ...]
+    forecast_for_day_one: bool
+    outlook: tuple[str, ...] = ()
+    """Weather columns, or a vendor's outlook of the measured columns."""
+    outlook_days: int = 0
+
+
+@dataclass(frozen=True)
+class Inventory:
+    drivers: tuple[Driver, ...] = ()
+    exaa: bool = False
+    fuels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, known: Known) -> "Inventory":
+        outlook = known.outlook(known.slots(0, OUTLOOK_DAYS))
+        drivers = []
+        for name, choices in _PARTS.items():
+            parts = [part for part in choices if any(_is_fresh(known, column) for column in part)]
+            if name == "wind" and not parts and any(_is_fresh(known, column) for column in _WHOLE_WIND):
+                parts = [_WHOLE_WIND]
+            if parts:
+                ahead = all(_covers_day_one(known, forecast) for _, forecast in parts)
+                drivers.append(Driver(name, tuple(parts), ahead, *_outlook_for(known, outlook, name, parts)))
+        named = {forecast for parts in _PARTS.values() for _, forecast in [*parts, _WHOLE_WIND]}
+        others = [
+            Driver(column, ((column, column),), True)
+            for column in known.columns
+            if kind_of(column) is Kind.DAY_AHEAD_FORECAST and column not in named
+            if _covers_day_one(known, column) and _is_fresh(known, column)
+        ]
+        fuel_hours = known.slots(-_FRESH_FUEL_DAYS, _FRESH_FUEL_DAYS)
+        fuels = tuple(fuel for fuel in FUELS if (known.at(fuel, fuel_hours) > 0).any())
+        return cls((*drivers, *others[:_MOST_OTHER_FORECASTS]), _covers_day_one(known, "price_exaa"), fuels)
+
+    @property
+    def has_outlook(self) -> bool:
+        return any(driver.outlook for driver in self.drivers)
+
+    def describe(self, inputs: Inputs) -> str:
+        """For the `basis` column, such as `history+outlook+exaa`."""
+        words = ["history" if self.drivers else "prices"]
+        if any(driver.forecast_for_day_one and driver.name != "load" for driver in self.drivers):
+            words.append("tso-forecasts")
+        if self.has_outlook:
+            weathered = [driver for driver in self.drivers if driver.name in ("wind", "solar")]
+            whole = all(driver.outlook_days == OUTLOOK_DAYS for driver in weathered)
+            observed = inputs is Inputs.OBSERVED_WEATHER
+            words.append("observed-weather" if observed else "outlook" if whole else "partial-outlook")
+        return "+".join(words + ["exaa"] * self.exaa + ["fuels"] * bool(self.fuels))
+
+
+def wanted_columns(known: Known) -> tuple[str, ...]:
+    """For each part of each driver, its freshest column."""
+    parts = [part for parts in _PARTS.values() for part in parts] + [_WHOLE_WIND]
+    held = ([column for column in part if column in known.columns] for part in parts)
+    return tuple(min(part, key=lambda column: known.hours_overdue(column) or 0) for part in held if part)
+
+
+def _is_fresh(known: Known, column: str) -> bool:
+    """Whether a good part of the last two weeks is there."""
+    return bool(np.isfinite(known.at(column, known.slots(-_FRESH_DAYS, _FRESH_DAYS))).mean() > 0.3)
+
+
+def _covers_day_one(known: Known, column: str) -> bool:
+    return bool(np.isnan(known.at(column, known.slots(0, 1))).sum() <= _MOST_HOURS_MISSING)
+
+
+def _outlook_for(
+    known: Known, outlook: Outlook, name: str, parts: list[tuple[str, str]]
+) -> tuple[tuple[str, ...], int]:
+    """The outlook columns for a driver, and how many lead days they reach. A vendor's figures go first."""
+    measured = [column for column, _ in parts]
+    choices = [measured] if all(column in outlook.values for column in measured) else []
+    if name == "wind" and _WHOLE_WIND[0] in outlook.values:
+        choices.append([_WHOLE_WIND[0]])
+    past = known.slots(-PAST_DAYS, PAST_DAYS)
+    for variable in _VARIABLES[name]:
+        places = [column for column in outlook.values if variable_of(column) == variable]
+        choices.append(
+            [c for c in places if np.isfinite(known.past_weather(c, past)).sum() >= LEAST_DAYS * 24]
+        )
+    reaching = []
+    for columns in filter(None, choices):
+        covered = np.isfinite([outlook.values[column] for column in columns]).any(axis=0).mean(axis=1) > 0.5
+        reaching.append((tuple(sorted(columns)), int(np.flatnonzero(covered).max(initial=-1)) + 1))
+    columns_and_days = max(reaching, key=lambda choice: choice[1], default=((), 0))
+    return columns_and_days if columns_and_days[1] else ((), 0)

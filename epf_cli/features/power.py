@@ -1,0 +1,82 @@
+"""Turning weather into wind and solar power, by curves fitted on the last weeks.
+
+Short windows follow the growing capacity. Weather comes as [days, 24, places], power as [days, 24].
+"""
+
+import numpy as np
+
+from epf_cli.features.regression import DAILY_WAVES, hinges, recency, ridge, weighted_mean
+from epf_cli.market.data import Floats
+
+LEAST_DAYS = 7
+"""How many days of weather beside power a curve needs."""
+
+_WIND_KNOTS = np.array([-1.0, -0.4, 0.3, 1.0, 1.8])
+_WIND_HALF_LIFE, _SOLAR_HALF_LIFE, _CLOUD_HALF_LIFE = 60, 7, 20
+
+
+def wind_power(past_power: Floats, speeds: Floats) -> Floats:
+    """Wind power on all days of `speeds`, whose first days are those of `past_power`."""
+    days = len(past_power)
+    standard = _standardised(speeds, days)
+    usable = ~np.isnan(past_power + standard[:days, :, 0])
+    if usable.sum() < LEAST_DAYS * 24:
+        return np.full(speeds.shape[:2], np.nan)
+    weights = np.broadcast_to(recency(days, _WIND_HALF_LIFE)[:, None], usable.shape)[usable]
+
+    def fitted(*parts: Floats, penalty: float) -> Floats:
+        inputs = np.concatenate([np.ones((*speeds.shape[:2], 1)), *parts], axis=-1)
+        return inputs @ ridge(inputs[:days][usable], past_power[usable], weights, penalty)
+
+    # At the ground the wind rises by day, and at hub height it does not: the waves take that out.
+    waves = np.broadcast_to(DAILY_WAVES, (*speeds.shape[:2], DAILY_WAVES.shape[1]))
+    index = fitted(standard, waves, penalty=30)
+    index = (index - index[:days][usable].mean()) / (index[:days][usable].std() or 1)
+    curve = fitted(index[..., None], hinges(index, _WIND_KNOTS), waves[..., :2] * index[..., None], penalty=1)
+    return np.clip(curve, 0, 1.15 * past_power[usable].max(initial=0))
+
+
+def solar_power(past_power: Floats, radiation: Floats) -> Floats:
+    """Solar power as each hour's recent ratio to radiation."""
+    days, light = len(past_power), place_mean(radiation)
+    both = past_power + light[:days]
+    if np.isfinite(both).sum() < LEAST_DAYS * 24:
+        return np.full(light.shape, np.nan)
+    weights, gaps = recency(days, _SOLAR_HALF_LIFE), both * 0
+    power, usual = weighted_mean(past_power + gaps, weights), weighted_mean(light[:days] + gaps, weights)
+    # At dawn the ratio is one of two tiny numbers, so it is drawn towards the whole day's.
+    floor = 0.02 * np.nanmax(usual) or 1
+    ratio = (power + floor * np.nansum(power) / (np.nansum(usual) or 1)) / (usual + floor)
+    return np.maximum(ratio * light, 0)
+
+
+def solar_power_from_sky(past_power: Floats, sky: Floats) -> Floats:
+    """Solar power where there is no radiation, only cloud cover or minutes of sunshine."""
+    days, state = len(past_power), place_mean(sky)
+    if np.isfinite(past_power + state[:days]).sum() < LEAST_DAYS * 24:
+        return np.full(state.shape, np.nan)
+    weights = recency(days, _SOLAR_HALF_LIFE)
+    usual = weighted_mean(past_power, weights)
+    effect = usual * (state - weighted_mean(state[:days], weights))
+    weights = recency(days, _CLOUD_HALF_LIFE)
+    covariance = np.nansum(weighted_mean(effect[:days] * (past_power - usual), weights))
+    slope = covariance / (np.nansum(weighted_mean(effect[:days] ** 2, weights)) or 1)
+    return np.maximum(usual + slope * effect, 0)
+
+
+def place_mean(weather: Floats) -> Floats:
+    """The mean over the places that have a value."""
+    present = ~np.isnan(weather)
+    count = present.sum(axis=-1)
+    return np.where(present, weather, 0).sum(axis=-1) / np.where(count > 0, count, np.nan)
+
+
+def _standardised(weather: Floats, past_days: int) -> Floats:
+    """Each place against its own past. One that is missing is taken to be like the others."""
+    past = weather[:past_days].reshape(-1, weather.shape[-1])
+    evenly = np.ones(len(past))
+    mean = weighted_mean(past, evenly)
+    deviation = np.sqrt(weighted_mean((past - mean) ** 2, evenly))
+    standard = (weather - mean) / np.where(deviation > 0, deviation, np.nan)
+    missing = np.isnan(standard)
+    return np.where(missing, place_mean(standard)[..., None], standard) if missing.any() else standard

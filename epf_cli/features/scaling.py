@@ -1,0 +1,53 @@
+"""Taking the level out of prices, which is what carries a model through a year like 2022."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from epf_cli.market.data import Floats
+from epf_cli.market.known import Known
+
+_LEVEL_HOURS, _SPREAD_HOURS = 7 * 24, 28 * 24
+_MAD_TO_SD = 1.4826
+# Keeps the spread above zero where prices have hardly moved.
+_LEAST_SPREAD, _LEAST_RELATIVE_SPREAD = 0.01, 0.02
+# Beyond this, asinh would turn a model's slip into an astronomical price.
+_WIDEST_SCALED = 8.0
+_LONGEST_SUSPECT_RUN_DAYS = 3
+
+
+@dataclass(frozen=True)
+class PriceScale:
+    """asinh((price - level) / spread): linear for usual prices, logarithmic for spikes."""
+
+    level: float | Floats
+    spread: float | Floats
+
+    @classmethod
+    def as_of(cls, known: Known) -> "PriceScale":
+        hours = known.hours_with_values("price")
+        recent = known.at("price", hours[: hours.searchsorted(known.start)][-_SPREAD_HOURS:])
+        level = float(np.median(recent[-_LEVEL_HOURS:]))
+        spread = _MAD_TO_SD * float(np.median(np.abs(recent - np.median(recent))))
+        return cls(level, max(spread, _LEAST_RELATIVE_SPREAD * abs(level), _LEAST_SPREAD))
+
+    def apply(self, prices: Floats) -> Floats:
+        return np.arcsinh((prices - self.level) / self.spread)
+
+    def invert(self, scaled: Floats) -> Floats:
+        return self.level + self.spread * np.sinh(np.clip(scaled, -_WIDEST_SCALED, _WIDEST_SCALED))
+
+
+def trusted_prices(known: Known, first: int, days: int) -> Floats:
+    """Prices as [days, 24], counted from `known.first_day`, less the days that are one constant.
+
+    Such a day is a publisher's placeholder, unless the price has stood still for days on end.
+    """
+    prices = known.at(
+        "price", known.slots(first - _LONGEST_SUSPECT_RUN_DAYS, days + _LONGEST_SUSPECT_RUN_DAYS)
+    )
+    constant = prices.min(axis=1) == prices.max(axis=1)
+    if constant.any():
+        run = np.ones(_LONGEST_SUSPECT_RUN_DAYS + 1)
+        prices[constant & (np.convolve(constant, run)[: len(constant)] < len(run))] = np.nan
+    return prices[_LONGEST_SUSPECT_RUN_DAYS:]

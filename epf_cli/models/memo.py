@@ -1,0 +1,31 @@
+"""Results that a model need not compute twice. Losing them costs time and changes no number."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from cachetools import LRUCache
+
+T = TypeVar("T")
+Arrays = dict[str, np.ndarray]
+
+_MOST_RESULTS = 12_000
+
+
+class Memo:
+    """A key must name all that its result depends on: `Known.fingerprint` stands for the data."""
+
+    def __init__(self) -> None:
+        self._held: LRUCache[str, Any] = LRUCache(_MOST_RESULTS)
+
+    def recall(self, key: str, compute: Callable[[], T]) -> T:
+        """A result that is kept in memory."""
+        try:
+            result: T = self._held[key]
+        except KeyError:
+            result = self._held[key] = compute()
+        return result
+
+    def recall_saved(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        """A result that is worth keeping between runs too, if this memo has a place for that."""
+        return self.recall(key, compute)
