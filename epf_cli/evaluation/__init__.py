@@ -1,0 +1,1 @@
+"""Backtests, and the scores that judge them."""

@@ -1,0 +1,1 @@
+"""Issuing a forecast: bands, paths, saved state and the archive."""

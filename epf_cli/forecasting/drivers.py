@@ -1,0 +1,36 @@
+"""The drivers of a forecast, as a table."""
+
+import numpy as np
+import pandas as pd
+
+from epf_cli.forecasting.issue import Forecast
+
+QUARTER_SHAPE = "shape within the hour"
+
+
+def drivers_table(forecast: Forecast) -> pd.DataFrame | None:
+    """`time, driver, value, normal, contribution`, or None if the model cannot tell.
+
+    With the row `baseline`, an interval's contributions add up to its forecast.
+    """
+    table, parts = forecast.table, 60 // forecast.minutes
+    drivers = forecast.model.drivers(forecast.known, int(table["lead_day"].max()))
+    if drivers is None:
+        return None
+    contributions = {name: np.repeat(values, parts) for name, values in drivers.contributions.items()}
+    if parts > 1:
+        contributions[QUARTER_SHAPE] = table["forecast"].to_numpy() - sum(contributions.values())
+    nothing = np.full(len(table) // parts, np.nan)
+    rows = [
+        pd.DataFrame(
+            {
+                "time": table["time"],
+                "driver": name,
+                "value": np.repeat(drivers.values.get(name, nothing), parts),
+                "normal": np.repeat(drivers.normals.get(name, nothing), parts),
+                "contribution": contribution,
+            }
+        )
+        for name, contribution in contributions.items()
+    ]
+    return pd.concat(rows).sort_values("time", kind="stable", ignore_index=True)

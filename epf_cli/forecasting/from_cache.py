@@ -1,0 +1,45 @@
+"""A forecast from what a cache holds: live, or as of a past moment."""
+
+from datetime import datetime
+from typing import Literal
+
+from epf_cli.cache.prepared import load
+from epf_cli.cache.store import Store
+from epf_cli.errors import BadInputError
+from epf_cli.forecasting.freshness import no_prices, require_recent_prices
+from epf_cli.forecasting.issue import Forecast, issue
+from epf_cli.forecasting.saved_state import SavedMemo
+from epf_cli.market import clock
+from epf_cli.market.data import MarketData
+from epf_cli.market.known import ISSUE_TIME, Known, arrived, published_at
+from epf_cli.models.table import ModelChoice
+
+Issued = datetime | Literal["latest"] | None
+"""None stands for now, with whatever has arrived."""
+
+
+def forecast(
+    store: Store,
+    issued: Issued = None,
+    choice: ModelChoice | None = None,
+    days: int = 7,
+    minutes: int | None = None,
+) -> Forecast:
+    known = known_at(load(store), issued)
+    require_recent_prices(known)
+    return issue(known, choice, days, minutes, SavedMemo(store))
+
+
+def known_at(data: MarketData, issued: Issued) -> Known:
+    if data.price_days is None:
+        raise no_prices(data.market.name)
+    now = clock.now()
+    if issued is None:
+        return arrived(data, now)
+    if isinstance(issued, str):
+        return published_at(
+            data, min(clock.moment(data.price_days[1], ISSUE_TIME, data.market.timezone), now)
+        )
+    if issued.tzinfo is None:
+        raise BadInputError(f"The issue time {issued} has no zone.")
+    return published_at(data, issued)
