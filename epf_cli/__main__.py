@@ -1,0 +1,3 @@
+from epf_cli.cli.app import main
+
+main()

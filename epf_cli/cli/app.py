@@ -1,0 +1,54 @@
+"""The `epf` command."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from epf_cli import __version__
+from epf_cli.cli.shared import reporting_errors
+
+# Each module has a `command` function and an `EXAMPLE` for the end of its help.
+COMMANDS = {
+    "demo": "demo",
+    "import": "import_",
+    "prepare": "prepare",
+    "forecast": "forecast",
+    "evaluate": "evaluate",
+}
+
+app = typer.Typer(
+    name="epf",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Example: epf demo",
+)
+for name, module_name in COMMANDS.items():
+    module = import_module(f"epf_cli.cli.{module_name}")
+    app.command(name, epilog=f"Example: {module.EXAMPLE}")(reporting_errors(module.command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"epf {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Day-ahead electricity prices for the next seven days."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A console that is not UTF-8 should lose a character, not the result.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    app()

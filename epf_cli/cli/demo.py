@@ -1,0 +1,66 @@
+import shlex
+import shutil
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import epf_cli
+
+_MARKET = "SAMPLE"
+_TOUR = (
+    ("Import tables into the cache.", "import market.parquet weather.parquet outlooks.parquet fuels.csv"),
+    ("Align them, and check their quality.", "prepare"),
+    ("Forecast the week after the last prices.", "forecast --issued latest -o week.csv --report week.html"),
+    ("See how good such forecasts were.", "evaluate --from 2025-10-06 --to 2025-11-02"),
+)
+_NEXT = """\
+All of that was simulated. For real prices, import a table with the columns time and price:
+
+  epf import --market DE prices.csv --timezone Europe/Berlin
+  epf forecast --market DE"""
+
+
+def sample_folder() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    package = Path(epf_cli.__file__).parent
+    return package / "sample_data" if (package / "sample_data").is_dir() else package.parent / "sample_data"
+
+
+def command(
+    context: typer.Context,
+    keep: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the tour's cache, tables and pages in a new folder."),
+    ] = None,
+    market: Annotated[str | None, typer.Option(hidden=True)] = None,
+    cache: Annotated[Path | None, typer.Option(hidden=True)] = None,
+) -> None:
+    """Take the whole tour on a simulated market, offline. Your own data is not touched."""
+    from epf_cli.errors import BadInputError
+
+    if keep and keep.exists():
+        raise BadInputError(f"--keep {keep} exists already. Name a new folder.")
+    with tempfile.TemporaryDirectory(prefix="epf-demo-") as scratch:
+        folder = (keep or Path(scratch) / "tour").resolve()
+        shutil.copytree(sample_folder(), folder, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+        (folder / "cache").mkdir()
+        (folder / "epf.toml").replace(folder / "cache" / "epf.toml")
+        typer.secho(
+            f"A tour of epf on {_MARKET}, a simulated market. None of its numbers is real.", bold=True
+        )
+        with chdir(folder):
+            for purpose, line in _TOUR:
+                typer.secho(f"\n# {purpose}\n$ epf {line}", fg="cyan", bold=True)
+                arguments = [*shlex.split(line), "--market", _MARKET, "--cache", "cache"]
+                if exit_code := context.find_root().command.main(arguments, "epf", standalone_mode=False):
+                    raise typer.Exit(exit_code)
+    typer.echo(
+        f"\nThe tables and pages are in {folder}." if keep else "\nTo keep the pages: epf demo --keep tour"
+    )
+    typer.echo(_NEXT)
+
+
+EXAMPLE = "epf demo --keep tour"

@@ -1,0 +1,49 @@
+"""Options that several commands take."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from epf_cli.errors import BadInputError
+from epf_cli.market.choices import MOST_DAYS, DateOrder, Inputs
+
+if TYPE_CHECKING:
+    from epf_cli.sources.tables import Spelling
+
+_FILES = "How to read files"
+
+
+def _check_resolution(minutes: int | None) -> int | None:
+    if minutes not in (None, 60, 15):
+        raise typer.BadParameter("give 60 or 15.")
+    return minutes
+
+
+Minutes = Annotated[
+    int | None,
+    typer.Option("--resolution", metavar="60|15", callback=_check_resolution, help="Minutes a row."),
+]
+Days = Annotated[int, typer.Option(min=1, max=MOST_DAYS, help="Market days to forecast.")]
+FirstDay = Annotated[str | None, typer.Option("--from", metavar="DAY", help="The first market day.")]
+LastDay = Annotated[str | None, typer.Option("--to", metavar="DAY", help="The last market day, included.")]
+InputsOption = Annotated[Inputs, typer.Option(help="Widen what the models may see. That is hindsight.")]
+
+Timezone = Annotated[
+    str | None, typer.Option(metavar="ZONE", help="The zone of times that have none.", rich_help_panel=_FILES)
+]
+Decimal = Annotated[
+    str | None,
+    typer.Option(metavar=".|,", help="The decimal mark, if it is unclear.", rich_help_panel=_FILES),
+]
+DateOrderOption = Annotated[
+    DateOrder | None, typer.Option(help="Day or month first, if it is unclear.", rich_help_panel=_FILES)
+]
+
+
+def spelling(timezone: str | None, decimal: str | None, date_order: DateOrder | None) -> "Spelling":
+    from epf_cli.market.clock import find_timezone
+    from epf_cli.sources.tables import Spelling
+
+    if decimal not in (None, ".", ","):
+        raise BadInputError(f"--decimal {decimal!r}: give --decimal . or --decimal ,")
+    return Spelling(timezone and find_timezone(timezone), decimal, date_order)

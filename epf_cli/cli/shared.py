@@ -1,0 +1,189 @@
+"""What all commands share: their common options, how they deliver a result, and how they fail.
+
+Command modules import nothing numeric until they run, so that help and completion answer at once.
+"""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from epf_cli.errors import BadInputError, EpfError
+from epf_cli.market.choices import CsvStyle
+from epf_cli.market.zones import ZONES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from epf_cli.cache.store import Store
+    from epf_cli.reports.report import Report
+
+T = TypeVar("T")
+STALE_EXIT_CODE = 3
+
+
+def completing(names: Iterable[str]) -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        return [name for name in names if name.lower().startswith(incomplete.lower())]
+
+    return complete
+
+
+def _common(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Common options", show_default=False, **settings)
+
+
+@dataclass
+class Common:
+    """The options that every command takes."""
+
+    market: Annotated[
+        str | None,
+        _common(envvar="EPF_MARKET", help="Bidding zone; DE by default.", autocompletion=completing(ZONES)),
+    ] = None
+    cache: Annotated[
+        Path | None, _common(envvar="EPF_CACHE", metavar="DIR", help="Where data and settings are kept.")
+    ] = None
+    output: Annotated[
+        Path | None,
+        _common(
+            "--output", "-o", metavar="FILE", help="Write the table: .parquet, .csv, .json, .xlsx, or -."
+        ),
+    ] = None
+    report: Annotated[Path | None, _common(metavar="FILE.html", help="Write a page with plots.")] = None
+    csv_style: Annotated[CsvStyle | None, _common(help="de writes what German Excel opens.")] = None
+    json: Annotated[bool, _common("--json", help="Print the summary as JSON.")] = False
+
+    @functools.cached_property
+    def store(self) -> "Store":
+        from epf_cli.cache.folder import Cache
+        from epf_cli.cache.store import Store
+
+        return Store(Cache(self.cache), self.market)
+
+    @property
+    def table_to_stdout(self) -> bool:
+        return str(self.output) == "-"
+
+    def check(self) -> None:
+        """Refuses output that cannot be written before any work is done."""
+        if self.table_to_stdout and self.json:
+            raise BadInputError("-o - and --json both write to standard output. Use one of them.")
+        if self.output and not self.table_to_stdout:
+            check_table_path(self.output, "-o")
+        if self.report:
+            _check_path(self.report, "--report", (".html", ".htm"))
+
+    def write(self, table: "pd.DataFrame", path: Path) -> None:
+        from epf_cli.reports.export import as_csv, write_table
+
+        timezone, style = self.store.market.timezone, self.csv_style or self.store.cache.settings.csv_style
+        if str(path) == "-":
+            sys.stdout.buffer.write(as_csv(table, timezone, style))
+            sys.stdout.buffer.flush()
+        else:
+            write_table(table, path, timezone, style)
+
+    def deliver(self, name: str, table: "pd.DataFrame", report: "Report") -> None:
+        """Leaves the table in the cache under `name`, writes what was asked for, and prints the report."""
+        from rich.console import Console
+
+        from epf_cli.reports.terminal import as_json, show
+
+        timezone = self.store.market.timezone
+        with optional_write(f"The {name} table was not left in the cache"):
+            self.store.keep_result(name, table)
+        if self.output:
+            self.write(table, self.output)
+        if self.report:
+            from epf_cli.reports.page import write_page
+
+            write_page(report, self.report, timezone)
+        if self.json:
+            typer.echo(as_json(report))
+        elif not self.table_to_stdout:
+            show(report, Console(highlight=False), timezone)
+        for line in report.stale:
+            warn(line)
+        if report.stale:
+            raise typer.Exit(STALE_EXIT_CODE)
+
+
+def check_table_path(path: Path, option: str) -> None:
+    from epf_cli.reports.export import SUFFIXES
+
+    _check_path(path, option, SUFFIXES)
+
+
+def _check_path(path: Path, option: str, suffixes: Sequence[str]) -> None:
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise BadInputError(f"{option} {path}: give a file whose name ends in {' or '.join(suffixes)}.")
+
+
+def warn(message: str) -> None:
+    typer.echo(f"Warning: {message}", err=True)
+
+
+@contextmanager
+def optional_write(consequence: str) -> Iterator[None]:
+    """A read-only or full cache should not cost the user a result that is already computed."""
+    try:
+        yield
+    except OSError as error:
+        warn(f"{consequence}: {error.strerror or error}.")
+
+
+def progress(items: Sequence[T], description: str) -> Iterable[T]:
+    """Shows a bar with the time left, if standard error is a terminal."""
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(items, description, console=console, transient=True, disable=not console.is_terminal)
+
+
+def comma_list(text: str) -> list[str]:
+    return list(dict.fromkeys(part.strip().lower() for part in text.split(",") if part.strip()))
+
+
+def reporting_errors(function: Callable[..., None]) -> Callable[..., None]:
+    """Turns expected failures into a message and an exit code."""
+
+    @functools.wraps(function)
+    def run(**options: Any) -> None:
+        try:
+            function(**options)
+        except BrokenPipeError:
+            raise
+        except (EpfError, OSError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(error.exit_code if isinstance(error, EpfError) else 1) from None
+
+    return run
+
+
+def with_common_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `Common` in place of the function's first parameter."""
+    shared = [
+        inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
+        )
+        for field in fields(Common)
+    ]
+
+    def run(**options: Any) -> None:
+        common = Common(**{parameter.name: options.pop(parameter.name) for parameter in shared})
+        common.check()
+        function(common, **options)
+
+    parameters = [*list(inspect.signature(function).parameters.values())[1:], *shared]
+    run.__doc__ = function.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run

@@ -1,0 +1,92 @@
+"""Writing a command's table as Parquet, CSV, JSON or xlsx."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from epf_cli.cache.files import replacing, write_parquet
+from epf_cli.errors import BadInputError
+from epf_cli.market.choices import CsvStyle
+
+SUFFIXES = (".parquet", ".csv", ".json", ".xlsx")
+_MOST_SHEET_ROWS = 1_048_575
+_FORMULA_START = r"^([=+\-@\t\r])"
+
+
+def write_table(table: pd.DataFrame, path: Path, timezone: str, style: CsvStyle = CsvStyle.PLAIN) -> None:
+    """Parquet has times in UTC; the other formats have market time with its offset."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        write_parquet(table, path)
+        return
+    with replacing(path) as scratch:
+        if suffix == ".csv":
+            scratch.write_bytes(as_csv(table, timezone, style))
+        elif suffix == ".json":
+            _with_text_times(table, timezone).to_json(scratch, orient="records", indent=1, date_format="iso")
+        else:
+            _write_workbook(table, scratch, timezone)
+
+
+def as_csv(table: pd.DataFrame, timezone: str, style: CsvStyle) -> bytes:
+    def inert(text: pd.Series | pd.Index) -> pd.Series | pd.Index:
+        """A spreadsheet would run text that starts like a formula."""
+        return text.str.replace(_FORMULA_START, r"'\1", regex=True)
+
+    table = table.assign(**{name: inert(table[name]) for name in table.select_dtypes("str")})
+    table = _with_text_times(table, timezone).set_axis(inert(table.columns), axis="columns")
+    if style is CsvStyle.DE:
+        return table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n").encode("utf-8-sig")
+    return table.to_csv(index=False, lineterminator="\n").encode()
+
+
+def _wall_and_offset(times: pd.Series, timezone: str) -> tuple[pd.Series, pd.Series]:
+    wall = times.dt.tz_convert(timezone).dt.tz_localize(None)
+    minutes = (wall - times.dt.tz_convert(None)).dt.total_seconds() / 60
+    texts = {
+        m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02.0f}:{abs(m) % 60:02.0f}"
+        for m in minutes.dropna().unique()
+    }
+    return wall, minutes.map(texts).astype("str")
+
+
+def _with_text_times(table: pd.DataFrame, timezone: str) -> pd.DataFrame:
+    table = table.copy()
+    for name in table.select_dtypes("datetimetz"):
+        wall, offset = _wall_and_offset(table[name], timezone)
+        table[name] = pd.Series(wall.to_numpy("datetime64[s]").astype(str), table.index, "str") + offset
+    return table
+
+
+def _write_workbook(table: pd.DataFrame, path: Path, timezone: str) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.utils import get_column_letter
+
+    if len(table) > _MOST_SHEET_ROWS:
+        raise BadInputError(f"A worksheet cannot hold {len(table):,} rows. Write .parquet or .csv instead.")
+    table = table.copy()
+    for name in table.select_dtypes("datetimetz"):
+        table[name], offset = _wall_and_offset(table[name], timezone)
+        table.insert(
+            table.columns.get_loc(name) + 1, "utc_offset" if name == "time" else f"{name}_utc_offset", offset
+        )
+    book = Workbook(write_only=True)
+    tab = book.create_sheet("epf")
+    tab.freeze_panes = "A2"
+    for number, name in enumerate(table, 1):
+        tab.column_dimensions[get_column_letter(number)].width = max(
+            len(name) + 2, 20 if table[name].dtype.kind == "M" else 10
+        )
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return None if pd.isna(value) else value
+        text = WriteOnlyCell(tab, ILLEGAL_CHARACTERS_RE.sub("", value))
+        text.data_type = "s"  # Left alone, text that starts with = would become a formula.
+        return text
+
+    for row in (table.columns, *table.itertuples(index=False)):
+        tab.append([cell(value) for value in row])
+    book.save(path)

@@ -1,0 +1,65 @@
+"""What a command has to say, in a form that the terminal, a page and JSON can each render."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from epf_cli.market import clock
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+@dataclass(frozen=True)
+class Text:
+    """Plain text, never markup."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: pd.DataFrame
+    formats: Mapping[str, str] = field(default_factory=dict)
+    """A format specification by column. Other floats get two decimals."""
+    page_only: bool = False
+
+    def is_numeric(self, column: str) -> bool:
+        return self.rows[column].dtype.kind in "iuf"
+
+    def as_text(self, timezone: str) -> list[list[str]]:
+        def cell(column: str, value: Any) -> str:
+            if pd.isna(value):
+                return ""
+            if isinstance(value, datetime) and value.tzinfo:
+                return format(clock.local(value, timezone), self.formats.get(column, "%Y-%m-%d %H:%M"))
+            usual = ".2f" if isinstance(value, float) else "," if type(value) is int else ""
+            return format(value, self.formats.get(column, usual))
+
+        return [[cell(*pair) for pair in row.items()] for row in self.rows.to_dict("records")]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    draw: Callable[[], "Figure"]
+    """Called only for a page, since Plotly is slow to load."""
+    sketch: pd.Series | None = None
+    """Values by time, for a small chart in the terminal."""
+
+
+Block = Text | Table | Chart
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    blocks: list[Block]
+    summary: dict[str, Any]
+    """For `--json`. May hold tables and times."""
+    stale: tuple[str, ...] = ()
+    """What was stale or partial. Anything here makes the exit code 3."""

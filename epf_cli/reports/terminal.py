@@ -1,0 +1,85 @@
+"""A report in the terminal, and as JSON."""
+
+import json
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import rich.box
+import rich.table
+import rich.text
+from rich.console import Console
+
+from epf_cli.reports.report import Chart, Report, Table, Text
+
+_SKETCH_ROWS, _AXIS_WIDTH = 6, 7
+_BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ___...##"
+
+
+def show(report: Report, console: Console, timezone: str) -> None:
+    console.print(rich.text.Text(report.title, style="bold"), soft_wrap=True)
+    for block in report.blocks:
+        if isinstance(block, Text):
+            console.print(rich.text.Text(block.text), soft_wrap=not console.is_terminal)
+        elif isinstance(block, Table) and not block.page_only:
+            console.print()
+            if block.title:
+                console.print(rich.text.Text(block.title, style="bold"), soft_wrap=True)
+            _print_whole(console, _table(block, timezone))
+        elif isinstance(block, Chart) and block.sketch is not None:
+            console.print()
+            console.print(rich.text.Text(_sketch(block.sketch, console, timezone)), soft_wrap=True)
+
+
+def as_json(report: Report) -> str:
+    return json.dumps(_plain(report.summary | {"stale": report.stale}), indent=2, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        return _plain(value.to_dict("records"))
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if pd.isna(value) or value in (np.inf, -np.inf):
+        return None
+    if isinstance(value, datetime | date):
+        return value.isoformat()
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def _table(block: Table, timezone: str) -> rich.table.Table:
+    table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in block.rows:
+        table.add_column(rich.text.Text(str(name)), justify="right" if block.is_numeric(name) else "left")
+    for row in block.as_text(timezone):
+        table.add_row(*map(rich.text.Text, row))
+    return table
+
+
+def _print_whole(console: Console, table: rich.table.Table) -> None:
+    """A narrow window may wrap a table's lines, but must not cut digits off its numbers."""
+    table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
+    console.print(table, crop=False)
+
+
+def _sketch(values: pd.Series, console: Console, timezone: str) -> str:
+    bars = _ASCII_BARS if console.options.ascii_only else _BARS
+    per_column = -(-len(values) // max(console.width - _AXIS_WIDTH - 1, 20))
+    means = values.groupby(np.arange(len(values)) // per_column).mean().to_numpy()
+    low, high = means.min(), means.max()
+    eighths = 1 + np.round((means - low) / (high - low or 1) * (8 * _SKETCH_ROWS - 1)).astype(int)
+    labels = {_SKETCH_ROWS - 1: f"{high:.0f}", 0: f"{low:.0f}"}
+    lines = [
+        f"{labels.get(row, ''):>{_AXIS_WIDTH - 1}} "
+        + "".join(bars[n] for n in np.clip(eighths - 8 * row, 0, 8))
+        for row in reversed(range(_SKETCH_ROWS))
+    ]
+    weekdays = pd.Series(values.index[::per_column].tz_convert(timezone).strftime("%a"))
+    days = weekdays.groupby((weekdays != weekdays.shift()).cumsum())
+    axis = "".join(f"|{day.iloc[0]}"[: len(day)].ljust(len(day)) for _, day in days)
+    return "\n".join([*lines, " " * _AXIS_WIDTH + axis])
