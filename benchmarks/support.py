@@ -1,0 +1,53 @@
+"""What the benchmarks share: the real data, scratch caches, timing and Markdown tables."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from epf_cli.cache.folder import Cache
+from epf_cli.cache.store import Store
+from epf_cli.sources.importing import import_files
+
+
+def reference(name: str) -> Path:
+    """A file of the real data, such as de/market.parquet."""
+    if not os.environ.get("EPF_REFERENCE_DATA"):
+        sys.exit("Set EPF_REFERENCE_DATA to the folder of real data; docs/accuracy.md says what it holds.")
+    return Path(os.environ["EPF_REFERENCE_DATA"]) / "data" / name
+
+
+@contextmanager
+def scratch_store(market: str, *names: str, settings: str = "") -> Iterator[Store]:
+    """A cache that holds these files of the real data, and is deleted afterwards."""
+    with tempfile.TemporaryDirectory(prefix="epf-benchmark-") as folder:
+        (Path(folder) / "epf.toml").write_text(settings, "utf-8")
+        store = Store(Cache(folder), market)
+        import_files(store, [reference(name) for name in names])
+        yield store
+
+
+def timed_command(store: Store, *arguments: object) -> tuple[float, float]:
+    """Seconds and peak megabytes of one `epf` command, as a whole process. Needs Linux."""
+    line = [sys.executable, "-m", "epf_cli", *map(str, arguments)]
+    line += ["--cache", str(store.cache.path), "--market", store.market.name]
+    started = time.perf_counter()
+    # Run from elsewhere, so that it is the installed copy, with its bytecode, that is timed.
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, cwd=store.cache.path)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(line)}")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def print_table(title: str, rows: pd.DataFrame | list[dict[str, object]], digits: int = 2) -> None:
+    table = pd.DataFrame(rows)
+    cells = table.map(lambda v: "" if pd.isna(v) else f"{v:.{digits}f}" if isinstance(v, float) else str(v))
+    lines = [list(map(str, table.columns)), ["---"] * table.shape[1], *cells.to_numpy().tolist()]
+    print(f"\n### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
