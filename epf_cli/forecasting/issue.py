@@ -8,7 +8,7 @@ import pandas as pd
 
 from epf_cli.errors import EpfError, TooLittleHistoryError
 from epf_cli.features.scaling import PriceScale
-from epf_cli.forecasting.bands import QUANTILES, error_quantiles
+from epf_cli.forecasting.bands import LEVELS, QUANTILES, error_quantiles
 from epf_cli.market import clock
 from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
@@ -45,18 +45,18 @@ def issue(
         return memo.recall_saved(f"{key} {view.fingerprint}", partial(_predict, model, view, days))
 
     own = predicted(known)
-    views = (known.replay(back) for back in range(model.calibration_days, 0, -1))
-    replays = [predicted(view) for view in views if view.days_of_prices >= model.least_history_days]
-    if not replays:
-        raise TooLittleHistoryError(
-            f"{choice.name} needs recent prices for its bands, and the last months have none."
-        )
-    hours = known.horizon(days)
+    hours, hourly = known.horizon(days), own["hourly"]
     slots = clock.slot_of_hours(known.lead_slots(days), hours)
-    scale, hourly = PriceScale(*own["scale"]), own["hourly"]
-    offsets = error_quantiles(_errors(known, replays)).reshape(-1, len(QUANTILES))[slots]
-    scaled = scale.apply(hourly)[:, None]
-    values = hourly[:, None] + (scale.invert(scaled + offsets) - scale.invert(scaled))
+    values = model.quantiles(known, days, LEVELS)
+    if values is None:
+        views = (known.replay(back) for back in range(model.calibration_days, 0, -1))
+        replays = [predicted(view) for view in views if view.days_of_prices >= model.least_history_days]
+        if not replays:
+            raise TooLittleHistoryError(f"{choice.name} needs the prices of the last months for its bands.")
+        scale = PriceScale(*own["scale"])
+        offsets = error_quantiles(_errors(known, replays)).reshape(-1, len(QUANTILES))[slots]
+        scaled = scale.apply(hourly)[:, None]
+        values = hourly[:, None] + (scale.invert(scaled + offsets) - scale.invert(scaled))
     minutes = minutes or traded_minutes(known)
     if minutes == 15:
         shape = model.quarter_shape(known, days, hourly)

@@ -60,6 +60,10 @@ class Model(ABC):
     def predict(self, known: Known, days: int) -> Floats:
         """A finite price for each hour of `known.horizon(days)`."""
 
+    def quantiles(self, known: Known, days: int, levels: Floats) -> Floats | None:
+        """[hours, levels] from a model that has bands of its own. It is then not replayed."""
+        return None
+
     def quarter_shape(self, known: Known, days: int, hourly: Floats) -> Floats:
         """How far each quarter lies from its hour's forecast: [hours, 4]. An hourly model is flat."""
         return np.zeros((len(hourly), 4))
