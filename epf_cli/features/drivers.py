@@ -32,6 +32,7 @@ class Course:
     normal: Floats
     known: np.ndarray
     """Where `values` were known."""
+    spread: float
 
 
 def outlook_skill(lead_hours: Floats) -> Floats:
@@ -42,23 +43,33 @@ def outlook_skill(lead_hours: Floats) -> Floats:
 def course_of(known: Known, driver: Driver, outlook: Outlook, facts: Floats) -> Course:
     """`facts` has a row for each day, and `outlook` starts OUTLOOK_OVERLAP_DAYS before lead day 1."""
     hours = known.slots(-PAST_DAYS, len(facts))
-    values = sum(_part(known, *part, hours) for part in driver.parts)
-    assert isinstance(values, np.ndarray)
+    values = np.sum([_part(known, *part, hours) for part in driver.parts], axis=0)
     values[PAST_DAYS + driver.forecast_for_day_one :] = np.nan
     past = values[:PAST_DAYS]
     ahead = _Ahead(known, driver, outlook, hours) if driver.outlook else None
     if driver.name in _NORMAL_HALF_LIFE:
-        normal = np.broadcast_to(
-            weighted_mean(past, recency(PAST_DAYS, _NORMAL_HALF_LIFE[driver.name])), values.shape
-        )
+        by_hour = weighted_mean(past, recency(PAST_DAYS, _NORMAL_HALF_LIFE[driver.name]))
+        normal = np.tile(by_hour, (len(values), 1))
     else:
-        warmth = ahead.warmth() if ahead and ahead.variable else None
-        normal = like_days(past, facts, _LIKE_DAYS_HALF_LIFE, warmth)
-    expected = _fading(driver.name, values, normal)
-    if ahead and (driver.name != "load" or not ahead.variable):
-        expected = ahead.power(past, normal, expected)
+        normal = like_days(past, facts, _LIKE_DAYS_HALF_LIFE)
+    if ahead and ahead.variable == "temperature":
+        expected = _fading(driver.name, values, like_days(past, facts, _LIKE_DAYS_HALF_LIFE, ahead.warmth()))
+    else:
+        expected = _fading(driver.name, values, normal)
+        expected = ahead.power(past, normal, expected) if ahead else expected
     is_known = ~np.isnan(values)
-    return Course(np.where(is_known, values, expected), normal, is_known)
+    values = np.where(is_known, values, or_zero(expected))
+    return Course(values, or_zero(normal), is_known, float(values[:PAST_DAYS].std()) or 1.0)
+
+
+def latest_miss(known: Known, driver: Driver) -> float:
+    """How far the last four measured hours lay above their day-ahead forecast."""
+    hours = known.slots(-2, 2).ravel()
+    misses = np.sum(
+        [known.at(real, hours) - known.at(forecast, hours) for real, forecast in driver.parts], axis=0
+    )
+    misses = misses[~np.isnan(misses)][-4:]
+    return float(misses.mean()) if len(misses) else 0.0
 
 
 def _part(known: Known, measured: str, forecast: str, hours: Hours) -> Floats:

@@ -1,72 +1,151 @@
-"""The default model."""
+"""The default model: a first guess off the merit order, corrected by ridges, trees and a small network."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from epf_cli.features.inventory import Inventory, wanted_columns
 from epf_cli.market import clock
+from epf_cli.market.clock import Hours
 from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known
-from epf_cli.models.auto.example import Example, example_of
+from epf_cli.models.auto import early_auction, linear
+from epf_cli.models.auto.attribution import attribute
+from epf_cli.models.auto.example import Example, Situation
 from epf_cli.models.auto.lessons import Lessons, lessons_of
-from epf_cli.models.base import Model, Parameters
+from epf_cli.models.auto.nonlinear import Nonlinear, fit_nonlinear
+from epf_cli.models.base import Drivers, Model, Parameters
 from epf_cli.models.memo import Arrays, Memo
 
-_REFIT_DAYS = 28
-_TRAINING_DAYS = 1092
-_PENALTY = 200.0
+# The recursive ridges learn daily, so the rest can be refitted seldom, once there is a year to learn from.
+_REFIT_DAYS, _EARLY_REFIT_DAYS, _EARLY_UNTIL_DAYS = 112, 14, 420
+_LEAST_EXAMPLE_DAYS = 7
+_RECURSIVE_SHARE, _NONLINEAR_SHARE = 0.65, 0.33
+
+
+class AutoParameters(Parameters):
+    training_days: int = Field(1456, ge=28, le=3650)
+    half_life_days: float = Field(1000, gt=0)
+    strictness: float = Field(1.0, gt=0)
+    """Multiplies the ridges' penalties."""
+    trees: int = Field(100, ge=0, le=2000)
+    network: bool = True
+
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "half_life_days": (300, 1000),
+        "strictness": (0.3, 1.0, 3.0),
+    }
 
 
 class Auto(Model):
+    parameter_type = AutoParameters
+    parameters: AutoParameters
     least_history_days = 21
+    calibration_days = _REFIT_DAYS
     wants_outlook = True
 
     def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
         super().__init__(known, parameters, memo)
-        self.setup = self.inventory = Inventory.of(known)
-        self.basis = self.inventory.describe(known.inputs)
+        self.setup = self._inventory = Inventory.of(known)
+        self.basis = self._inventory.describe(known.inputs)
         self.inputs_wanted = wanted_columns(known)
-        self._key = repr(self.inventory)
+        self._inventory_key = hash(self._inventory)
 
     def predict(self, known: Known, days: int) -> Floats:
-        span = max(days, OUTLOOK_DAYS)
+        span = _span(known, days)
         example = self._example(known, span)
-        then = known.replay((known.first_day.toordinal() - 1) % _REFIT_DAYS + 1)
-        fitted = self.memo.recall_saved(
-            f"ridge {self._key} {span} {then.fingerprint}", lambda: self._fit(then, span)
-        )
-        scaled = (
-            example.base + np.einsum("lhf,lf->lh", example.features, fitted["coefficients"])
-            if fitted
-            else example.base
-        )
-        slots = clock.slot_of_hours(known.slots(0, span + 1), known.horizon(days))
-        return example.scale.invert(scaled).ravel()[np.where(slots < scaled.size, slots, slots - 24)]
+        return self._forecaster(known, example)(example).ravel()[_slots(known, days)]
+
+    def drivers(self, known: Known, days: int) -> Drivers:
+        now = Situation(known, self._inventory, max(_span(known, days), 7))
+        forecast = self._forecaster(known, now.example())
+        return attribute(now, lambda muted: forecast(now.example(muted)), _slots(known, days))
 
     def _example(self, known: Known, span: int) -> Example:
-        return self.memo.recall(
-            f"example {self._key} {span} {known.fingerprint}", lambda: example_of(known, self.inventory, span)
-        )
+        key = f"auto example {self._inventory_key} {span} {known.fingerprint}"
+        return self.memo.recall(key, lambda: Situation(known, self._inventory, span).example())
 
-    def _lessons(self, known: Known, span: int) -> Lessons | None:
-        settled = OUTLOOK_DAYS + 2 if self.inventory.has_outlook else 1
-        days_back = [
-            back for back in range(settled, _TRAINING_DAYS) if known.replay(back).days_of_prices >= 7
-        ]
-        examples = [self._example(known.replay(back), span) for back in days_back]
-        return lessons_of(known, days_back, examples) if days_back else None
+    def _forecaster(self, known: Known, like: Example) -> Callable[[Example], Floats]:
+        """All the learners as of `known`, as one function from an example to prices [lead day, 24]."""
+        span, early = len(like.base), known.days_of_prices < _EARLY_UNTIL_DAYS
+        age = (known.first_day.toordinal() - 1) % (_EARLY_REFIT_DAYS if early else _REFIT_DAYS) + 1
+        then = known.replay(age)
+        key = f"auto fit {self.parameters!r} {self._inventory!r} {span} {early} {then.fingerprint}"
+        fitted = self.memo.recall_saved(key, lambda: self._fit(then, span, early))
+        if not fitted:
+            return lambda example: self._prices(example, example.base, None)
+        nonlinear = self.memo.recall(f"loaded {key}", lambda: Nonlinear(fitted))
+        ridges = linear.solved(self._sums_since(known, age, fitted, span), like, self.parameters.strictness)
 
-    def _fit(self, known: Known, span: int) -> Arrays:
-        lessons = self._lessons(known, span)
+        def forecast(example: Example) -> Floats:
+            pooled = linear.pooled_prediction(fitted, example.features)
+            recursive, flexible = (
+                linear.recursive_prediction(ridges, example),
+                nonlinear.predictions(example, pooled),
+            )
+            rest = _RECURSIVE_SHARE * recursive + _NONLINEAR_SHARE * sum(flexible) if flexible else recursive
+            return self._prices(example, example.base + pooled + rest, fitted.get("gap"))
+
+        return forecast
+
+    def _prices(self, example: Example, scaled: Floats, gap: Floats | None) -> Floats:
+        if self._inventory.exaa:
+            scaled = np.vstack([early_auction.with_gap(gap, example, scaled[0]), scaled[1:]])
+        return example.scale.invert(scaled)
+
+    def _fit(self, known: Known, span: int, early: bool) -> Arrays:
+        lessons = self._lessons(known, span, self.parameters.training_days)
         if lessons is None:
             return {}
-        coefficients = []
-        for lead in range(span):
-            usable = np.isfinite(lessons.targets[:, lead])
-            inputs, targets = (
-                lessons.features[:, lead][usable].astype(float),
-                lessons.targets[:, lead][usable],
-            )
-            coefficients.append(
-                np.linalg.solve(inputs.T @ inputs + _PENALTY * np.eye(inputs.shape[1]), inputs.T @ targets)
-            )
-        return {"coefficients": np.array(coefficients)}
+        fitted = linear.fit_pooled(lessons, self.parameters.strictness)
+        fitted |= linear.sums_of(fitted, lessons, self._settled(lessons, span, 0))
+        if self._inventory.exaa:
+            day_one = lessons.bases[:, 0] + linear.pooled_prediction(fitted, lessons.features)[:, 0]
+            fitted["gap"] = early_auction.fit_gap(lessons, day_one)
+        if not early:
+            seed = known.first_day.toordinal()
+            with threadpool_limits(1):
+                fitted |= fit_nonlinear(fitted, lessons, self.parameters.trees, self.parameters.network, seed)
+        return fitted
+
+    def _sums_since(self, known: Known, age: int, fitted: Arrays, span: int) -> Arrays:
+        """The recursive ridges' sums of `age` days ago, with the days since then added."""
+        lessons = self._lessons(known, span, age + max(span, self._least_days_back))
+        if lessons is None:
+            return fitted
+        added = linear.sums_of(
+            fitted, lessons, self._settled(lessons, span, 0) & ~self._settled(lessons, span, age)
+        )
+        decay = np.float32(0.5 ** (age / self.parameters.half_life_days))
+        return {name: decay * fitted[name] + values for name, values in added.items()}
+
+    @property
+    def _least_days_back(self) -> int:
+        """An imitated outlook is complete only once its last day's weather has been observed."""
+        return OUTLOOK_DAYS + 2 if self._inventory.has_outlook else 1
+
+    def _settled(self, lessons: Lessons, span: int, days_ago: int) -> np.ndarray:
+        """[example, lead day]: whether it could be learnt from so many days ago."""
+        return lessons.days_back[:, None] - days_ago >= np.maximum(
+            np.arange(1, span + 1), self._least_days_back
+        )
+
+    def _lessons(self, known: Known, span: int, days: int) -> Lessons | None:
+        views = {back: known.replay(back) for back in range(self._least_days_back, days + 1)}
+        views = {back: view for back, view in views.items() if view.days_of_prices >= _LEAST_EXAMPLE_DAYS}
+        examples = [self._example(view, span) for view in views.values()]
+        return lessons_of(known, list(views), examples, self.parameters.half_life_days) if views else None
+
+
+def _span(known: Known, days: int) -> int:
+    """How many market days to work out. The later days share their learners, so it is one or at least seven."""
+    needed = int(_slots(known, days)[-1]) // 24 + 1
+    return 1 if needed == 1 else max(needed, OUTLOOK_DAYS)
+
+
+def _slots(known: Known, days: int) -> Hours:
+    """Each hour's place among the market days' slots. A scenario's week touches eight of those days."""
+    return clock.slot_of_hours(known.slots(0, days + 1), known.horizon(days))

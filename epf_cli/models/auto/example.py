@@ -1,21 +1,24 @@
 """One forecast's inputs, as the learners see them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 
 from epf_cli.features import calendar
-from epf_cli.features.drivers import OUTLOOK_OVERLAP_DAYS, Course, course_of
+from epf_cli.features.drivers import OUTLOOK_OVERLAP_DAYS, Course, course_of, latest_miss
 from epf_cli.features.inventory import PAST_DAYS, Inventory
-from epf_cli.features.merit_order import HALF_LIVES, merit_order
+from epf_cli.features.merit_order import HALF_LIVES, at_like_scarcity, merit_order
 from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
 from epf_cli.features.scaling import PriceScale, trusted_prices
 from epf_cli.market.clock import DAY
 from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
 
-_PHYSICAL = ("load", "wind", "solar")
+PHYSICAL = ("load", "wind", "solar")
+YESTERDAY = PAST_DAYS - 1
+"""The row of the last day that has prices."""
 
 
 @dataclass(frozen=True)
@@ -26,130 +29,208 @@ class Example:
     base: Floats
     """[lead day, 24]: a first guess. The learners supply the remainder."""
     names: tuple[str, ...]
-    """Each starts with its group, such as `wind.`."""
     hourly_count: int
     """The features from this one on are the same in all hours of a day."""
-    features: np.ndarray
+    features: Floats
     """[lead day, 24, name]"""
+    early_auction: Floats | None
+    """EXAA's prices on lead day 1, and its recent gaps to the main auction: [24, 4]."""
 
 
-def example_of(known: Known, inventory: Inventory, days: int) -> Example:
-    scale = PriceScale.as_of(known)
-    facts = calendar.day_facts(known.market.holidays, known.first_day - PAST_DAYS * DAY, PAST_DAYS + days + 1)
-    off, facts = facts[:, calendar.OFF], facts[:-1]
-    prices = scale.apply(trusted_prices(known, -PAST_DAYS, PAST_DAYS))
-    profile = or_zero(like_days(prices, facts, 7))
-    filled = np.where(np.isnan(prices), profile[:PAST_DAYS], prices)
-    ahead = slice(PAST_DAYS, PAST_DAYS + days)
-    same_weekday = PAST_DAYS - 7 + np.arange(days) % 7
-    by_hour = {
-        "price.profile": profile[ahead],
-        "price.long_profile": or_zero(like_days(prices, facts, 28))[ahead],
-        "price.lag1": filled[-1],
-        "price.lag2": filled[-2],
-        "price.lag3": filled[-3],
-        "price.surprise": filled[-1] - profile[PAST_DAYS - 1],
-        "price.same_weekday": filled[same_weekday],
+class Situation:
+    """What was known, as arrays with a row for each of the PAST_DAYS and for each day to come."""
+
+    def __init__(self, known: Known, inventory: Inventory, days: int) -> None:
+        self.known, self.inventory, self.days = known, inventory, days
+        self.scale = PriceScale.as_of(known)
+        first_day = known.first_day - PAST_DAYS * DAY
+        facts = calendar.day_facts(known.market.holidays, first_day, PAST_DAYS + days + 1)
+        self.facts, self.off_next_day = facts[:-1], facts[1:, calendar.OFF]
+        self.off = self.facts[:, calendar.OFF]
+        self.same_weekday = PAST_DAYS - 7 + np.arange(days) % 7
+        self.prices = self.scale.apply(trusted_prices(known, -PAST_DAYS, PAST_DAYS))
+        self.profile = or_zero(like_days(self.prices, self.facts, 7))
+        self.filled = np.where(np.isnan(self.prices), self.profile[:PAST_DAYS], self.prices)
+
+    @cached_property
+    def courses(self) -> dict[str, Course]:
+        hours = self.known.slots(-OUTLOOK_OVERLAP_DAYS, OUTLOOK_OVERLAP_DAYS + min(self.days, OUTLOOK_DAYS))
+        outlook = self.known.outlook(hours) if self.inventory.has_outlook else Outlook({}, {})
+        return {d.name: course_of(self.known, d, outlook, self.facts) for d in self.inventory.drivers}
+
+    def example(self, muted: Collection[str] = ()) -> Example:
+        """`muted` drivers are expected to be normal; muted "fuel" and "exaa" bring no news."""
+        sheet = _Sheet()
+        _add_calendar(sheet, self)
+        _add_prices(sheet, self)
+        base = self.profile[PAST_DAYS:]
+        if self.courses:
+            drivers = _centred(self.courses, muted)
+            _add_drivers(sheet, self, drivers)
+            base = _add_merit_order(sheet, self, drivers)
+        _add_fuels(sheet, self, "fuel" in muted)
+        early_auction = _add_exaa(sheet, self, base, "exaa" in muted) if self.inventory.exaa else None
+        zero = self.scale.apply(np.zeros(1))[0]
+        # Prices stick at zero, where wind and solar plants start to switch off.
+        sheet.by_hour |= {
+            "base": base,
+            "base.below_zero": np.maximum(zero - base, 0),
+            "base.near_zero": np.maximum(zero + 0.5 - base, 0),
+        }
+        sheet.by_day["zero"] = zero
+        names = (*sheet.by_hour, *sheet.by_day)
+        return Example(self.scale, base, names, len(sheet.by_hour), sheet.stacked(self.days), early_auction)
+
+
+class _Sheet:
+    """Features by name. One that is the same on all lead days may lack that axis."""
+
+    def __init__(self) -> None:
+        self.by_hour: dict[str, Floats] = {}
+        self.by_day: dict[str, Floats | float] = {}
+
+    def stacked(self, days: int) -> Floats:
+        features = np.empty((days, 24, len(self.by_hour) + len(self.by_day)), np.float32)
+        for place, by_hour in enumerate(self.by_hour.values()):
+            features[:, :, place] = by_hour
+        for place, by_day in enumerate(self.by_day.values(), len(self.by_hour)):
+            features[:, :, place].T[:] = by_day
+        features[np.isnan(features)] = 0
+        return features
+
+
+def _add_calendar(sheet: _Sheet, now: Situation) -> None:
+    facts = now.facts[PAST_DAYS:]
+    sheet.by_hour["hour"] = np.arange(24.0)
+    sheet.by_day |= {f"calendar.weekday{day}": facts[:, calendar.WEEKDAY] == day for day in range(7)}
+    sheet.by_day |= {
+        "lead": np.minimum(np.arange(1.0, now.days + 1), OUTLOOK_DAYS),
+        "calendar.holiday": facts[:, calendar.HOLIDAY],
+        "calendar.bridge": facts[:, calendar.BRIDGE],
+        "calendar.year_end": facts[:, calendar.YEAR_END],
+        "calendar.off": facts[:, calendar.OFF],
+        "calendar.off_day_before": now.off[YESTERDAY:-1],
+        "calendar.off_day_after": now.off_next_day[PAST_DAYS:],
+        "calendar.off_yesterday": now.off[YESTERDAY],
+        "calendar.off_last_week": now.off[now.same_weekday],
+        "season.sin": facts[:, calendar.SEASON_SIN],
+        "season.cos": facts[:, calendar.SEASON_COS],
     }
-    by_day = {
-        "calendar.weekday": facts[ahead, calendar.WEEKDAY],
-        "calendar.holiday": facts[ahead, calendar.HOLIDAY],
-        "calendar.bridge": facts[ahead, calendar.BRIDGE],
-        "calendar.year_end": facts[ahead, calendar.YEAR_END],
-        "calendar.off": off[ahead],
-        "calendar.off_before": off[PAST_DAYS - 1 : -2],
-        "calendar.off_after": off[PAST_DAYS + 1 :],
-        "calendar.off_lag1": off[PAST_DAYS - 1],
-        "calendar.off_same_weekday": off[same_weekday],
-        "calendar.season_sin": facts[ahead, calendar.SEASON_SIN],
-        "calendar.season_cos": facts[ahead, calendar.SEASON_COS],
-        "price.last": filled[-1, -1],
-        "price.lag1_mean": filled[-1].mean(),
-        "price.lag1_min": filled[-1].min(),
-        "price.lag1_max": filled[-1].max(),
-        "price.month_mean": filled[-28:].mean(),
-        "price.week_spread": filled[-7:].std(),
-        "price.zero": scale.apply(np.zeros(1))[0],
+
+
+def _add_prices(sheet: _Sheet, now: Situation) -> None:
+    prices, surprise = now.filled, now.filled[YESTERDAY] - now.profile[YESTERDAY]
+    unlikeness = np.abs(now.off[YESTERDAY : YESTERDAY - 7 : -1] - now.off[PAST_DAYS:, None]).round(1)
+    sheet.by_hour |= {
+        "price.profile": now.profile[PAST_DAYS:],
+        "price.long_profile": like_days(now.prices, now.facts, 28)[PAST_DAYS:],
+        "price.yesterday": prices[-1],
+        "price.two_days_ago": prices[-2],
+        "price.three_days_ago": prices[-3],
+        "price.last_week": prices[now.same_weekday],
+        "price.last_like_day": prices[YESTERDAY - unlikeness.argmin(axis=1)],
+        "price.surprise": surprise,
     }
-    base = profile[ahead]
-    if inventory.drivers:
-        hours = known.slots(-OUTLOOK_OVERLAP_DAYS, OUTLOOK_OVERLAP_DAYS + min(days, OUTLOOK_DAYS))
-        outlook = known.outlook(hours) if inventory.has_outlook else Outlook({}, {})
-        courses = {driver.name: course_of(known, driver, outlook, facts) for driver in inventory.drivers}
-        drivers = _centred(courses)
-        for name, values in drivers.items():
-            by_hour |= {
-                f"{name}.expected": values[ahead],
-                f"{name}.lag1": values[PAST_DAYS - 1],
-                f"{name}.same_weekday": values[same_weekday],
+    sheet.by_day |= {
+        "price.last": prices[-1, -1],
+        "price.last_change": prices[-1, -1] - prices[-2, -1],
+        "price.last_surprise": (surprise[-1] + surprise[-2]) / 2,
+        "price.yesterday_mean": prices[-1].mean(),
+        "price.yesterday_min": prices[-1].min(),
+        "price.yesterday_max": prices[-1].max(),
+        "price.week_spread": prices[-7:].std(),
+        "price.month_mean": prices[-28:].mean(),
+        "price.quarter_mean": prices.mean(),
+    }
+
+
+def _add_drivers(sheet: _Sheet, now: Situation, drivers: dict[str, Floats]) -> None:
+    for name, values in drivers.items():
+        sheet.by_hour |= {
+            f"{name}.expected": values[PAST_DAYS:],
+            f"{name}.yesterday": values[YESTERDAY],
+            f"{name}.last_week": values[now.same_weekday],
+        }
+        sheet.by_day[f"{name}.mean"] = values[PAST_DAYS:].mean(axis=1)
+    for driver in now.inventory.drivers:
+        if driver.name == "wind":
+            last = drivers["wind"][YESTERDAY]
+            sheet.by_day |= {
+                "wind.last": last[-1],
+                "wind.last_rise": last[-1] - last[-2],
+                "wind.evening_rise": last[-1] - last[-4],
+                "wind.this_morning": latest_miss(now.known, driver) / now.courses["wind"].spread,
             }
-            by_day[f"{name}.mean"] = values[ahead].mean(axis=1)
-        seen = np.all([course.known[:PAST_DAYS] for course in courses.values()], axis=0)
-        seen[-OUTLOOK_OVERLAP_DAYS:] = seen[-OUTLOOK_OVERLAP_DAYS - 7 :].any()
-        if np.isfinite(prices[seen]).sum() >= 7 * 24:
-            scarcity, curves = merit_order(np.where(seen, prices, np.nan), drivers, off[:-1])
-        else:
-            scarcity, curves = np.zeros(profile.shape), np.stack([profile] * len(HALF_LIVES))
-        merit = curves.mean(axis=0)
-        unexplained = filled - merit[:PAST_DAYS]
-        base = merit[ahead]
-        by_hour |= {
-            f"merit.{days_}": curve[ahead] - base for days_, curve in zip(HALF_LIVES, curves, strict=True)
-        }
-        by_hour |= {
-            "merit.scarcity": scarcity[ahead],
-            "merit.scarcity_ramp": scarcity[ahead] - np.roll(scarcity, 1)[ahead],
-            "merit.scarcity_in_day": scarcity[ahead] - scarcity[ahead].mean(axis=1, keepdims=True),
-            "merit.scarcity_change": scarcity[ahead] - scarcity[PAST_DAYS - 1],
-            "merit.miss_lag1": unexplained[-1],
-            "merit.miss_recent": weighted_mean(unexplained, recency(PAST_DAYS, 5)),
-            "merit.miss_like_days": like_days(unexplained, facts, 14)[ahead],
-        }
-        by_day |= {
-            "merit.scarcity_max": scarcity[ahead].max(axis=1),
-            "merit.scarcity_min": scarcity[ahead].min(axis=1),
-            "merit.miss_last": unexplained[-1, -3:].mean(),
-            "merit.miss_lag1_mean": unexplained[-1].mean(),
-        }
-    if inventory.exaa:
-        exaa = scale.apply(known.at("price_exaa", known.slots(-PAST_DAYS, PAST_DAYS + 1)))
-        guess = base[0]
-        base = np.concatenate([np.where(np.isnan(exaa[-1]), guess, exaa[-1])[None], base[1:]])
-        by_hour |= {
-            "exaa.price": base[0],
-            "exaa.surprise": base[0] - guess,
-            "exaa.gap_lag1": prices[-1] - exaa[-2],
-            "exaa.gap_recent": weighted_mean(prices - exaa[:-1], recency(PAST_DAYS, 14)),
-        }
-        by_day["exaa.surprise_mean"] = (base[0] - guess).mean()
-    for fuel in inventory.fuels:
-        closes = known.at(fuel, known.slots(-28, 28)[:, 0])
-        closes = np.log(closes[closes > 0])
-        by_day[f"fuel.{fuel}_week"] = closes[-1] - closes[-6:].mean() if len(closes) else 0.0
-        by_day[f"fuel.{fuel}_month"] = closes[-1] - closes.mean() if len(closes) else 0.0
-    by_hour |= {"base.guess": base, "calendar.hour": np.arange(24.0)}
-    by_day["calendar.lead"] = np.arange(1.0, days + 1)
-    features = np.empty((days, 24, len(by_hour) + len(by_day)), np.float32)
-    for place, values in enumerate(by_hour.values()):
-        features[:, :, place] = values
-    for place, values in enumerate(by_day.values(), len(by_hour)):
-        features[:, :, place].T[:] = values
-    features[np.isnan(features)] = 0
-    return Example(scale, base, _shared((*by_hour, *by_day)), len(by_hour), features)
 
 
-@cache
-def _shared(names: tuple[str, ...]) -> tuple[str, ...]:
-    return names
-
-
-def _centred(courses: dict[str, Course]) -> dict[str, Floats]:
-    """Each driver less its mean of the last week. Load, wind and solar keep one unit, so that they add up."""
-    values = {name: or_zero(course.values) for name, course in courses.items()}
-    spreads = {name: series[:PAST_DAYS].std() for name, series in values.items()}
-    shared = np.sqrt(sum(spreads[name] ** 2 for name in spreads if name in _PHYSICAL))
-    return {
-        name: (series - series[PAST_DAYS - 7 : PAST_DAYS].mean())
-        / ((shared if name in _PHYSICAL else spreads[name]) or 1)
-        for name, series in values.items()
+def _add_merit_order(sheet: _Sheet, now: Situation, drivers: dict[str, Floats]) -> Floats:
+    """Returns the price on the recent supply curve, for the days to come."""
+    seen = np.all([course.known[:PAST_DAYS] for course in now.courses.values()], axis=0)
+    # The drivers of the last prices may not all be measured yet, but they are well estimated.
+    seen[-OUTLOOK_OVERLAP_DAYS:] = seen[-OUTLOOK_OVERLAP_DAYS - 7 :].any()
+    prices = np.where(seen, now.prices, np.nan)
+    if np.isfinite(prices).sum() >= 7 * 24:
+        scarcity, curves = merit_order(prices, drivers, now.off)
+    else:
+        scarcity, curves = np.zeros(now.profile.shape), np.stack([now.profile] * len(HALF_LIVES))
+    merit = curves.mean(axis=0)
+    base, coming, miss = merit[PAST_DAYS:], scarcity[PAST_DAYS:], now.filled - merit[:PAST_DAYS]
+    rise = np.diff(scarcity.ravel(), prepend=0).reshape(scarcity.shape)[PAST_DAYS:]
+    sheet.by_hour |= {
+        "merit.quick_curve": curves[0, PAST_DAYS:] - base,
+        "merit.slow_curve": curves[-1, PAST_DAYS:] - base,
+        "merit.like_scarcity": at_like_scarcity(prices, scarcity) - base,
+        "merit.scarcity": coming,
+        "merit.high_scarcity": np.maximum(coming - 1, 0),
+        "merit.low_scarcity": np.minimum(coming + 1, 0),
+        "merit.rise": rise,
+        "merit.next_rise": np.roll(coming, -1, axis=1) - coming,
+        "merit.within_day": coming - coming.mean(axis=1, keepdims=True),
+        "merit.since_yesterday": coming - scarcity[YESTERDAY],
+        "merit.miss_yesterday": miss[-1],
+        "merit.miss_recent": recency(PAST_DAYS, 5) @ miss / recency(PAST_DAYS, 5).sum(),
+        "merit.miss_like_days": like_days(miss, now.facts, 14)[PAST_DAYS:],
     }
+    sheet.by_day |= {
+        "merit.scarcity_max": coming.max(axis=1),
+        "merit.scarcity_min": coming.min(axis=1),
+        "merit.miss_last": miss[-1, -3:].mean(),
+        "merit.miss_yesterday_mean": miss[-1].mean(),
+    }
+    return base
+
+
+def _add_fuels(sheet: _Sheet, now: Situation, muted: bool) -> None:
+    """How far the last close is from those behind the recent prices, as if prices were to follow in full."""
+    leverage = 0 if muted else np.clip(now.scale.level / now.scale.spread, 0, 5)
+    for fuel in now.inventory.fuels:
+        closes = now.known.at(fuel, now.known.slots(-21, 21)[:, 0])
+        closes = np.log(closes[closes > 0]) if (closes > 0).any() else np.zeros(1)
+        sheet.by_day[f"fuel.{fuel}_week"] = 3 * leverage * np.clip(closes[-1] - closes[-6:].mean(), -0.4, 0.4)
+        sheet.by_day[f"fuel.{fuel}_month"] = 3 * leverage * np.clip(closes[-1] - closes.mean(), -0.4, 0.4)
+
+
+def _add_exaa(sheet: _Sheet, now: Situation, base: Floats, muted: bool) -> Floats:
+    """EXAA's news for the later days. Lead day 1 is first forecast without it, and then set beside it."""
+    exaa = now.scale.apply(now.known.at("price_exaa", now.known.slots(-PAST_DAYS, PAST_DAYS + 1)))
+    early = np.full(24, np.nan) if muted else exaa[-1]
+    news = or_zero(early - base[0]) * (np.arange(now.days) > 0)[:, None]
+    sheet.by_hour["exaa.news"] = news
+    sheet.by_day |= {"exaa.news_mean": news.mean(axis=1), "exaa.news_last": news[:, -3:].mean(axis=1)}
+    gaps, weights = or_zero(now.prices - exaa[:-1]), recency(PAST_DAYS, 14)
+    usual = weighted_mean(np.abs(gaps), weights).mean()
+    gaps = np.clip(gaps, -2 * usual, 2 * usual)
+    yesterday, evening = np.full(24, gaps[-1].mean()), np.full(24, gaps[-1, -4:].mean())
+    return np.column_stack([early, weighted_mean(gaps, weights), yesterday, evening])
+
+
+def _centred(courses: dict[str, Course], muted: Collection[str]) -> dict[str, Floats]:
+    """Each driver less its mean of the last week. Load, wind and solar keep one unit, so that they add up."""
+    shared = np.sqrt(sum(course.spread**2 for name, course in courses.items() if name in PHYSICAL))
+    drivers = {}
+    for name, course in courses.items():
+        coming = course.normal if name in muted else course.values
+        values = np.concatenate([course.values[:PAST_DAYS], coming[PAST_DAYS:]])
+        centre = values[PAST_DAYS - 7 : PAST_DAYS].mean()
+        drivers[name] = (values - centre) / (shared if name in PHYSICAL else course.spread)
+    return drivers

@@ -1,0 +1,49 @@
+"""Why `auto` says what it says: each driver is set to normal in turn, and the forecast made again."""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import permutations
+
+import numpy as np
+
+from epf_cli.features.inventory import PAST_DAYS
+from epf_cli.market.clock import Hours
+from epf_cli.market.data import Floats
+from epf_cli.models.auto.example import PHYSICAL, Situation
+from epf_cli.models.base import Drivers
+
+_NAMES = {"load": "demand", "wind": "wind", "solar": "solar"}
+
+
+def attribute(now: Situation, prices: Callable[[frozenset[str]], Floats], slots: Hours) -> Drivers:
+    """`prices` gives the forecast, [lead day, 24], with some inputs muted; `slots` picks the horizon from it."""
+    prices = cache(prices)
+    muted: frozenset[str] = frozenset()
+    contributions = {}
+    others = [name for name in now.courses if name not in PHYSICAL]
+    for driver, inputs in (
+        ("exaa", ["exaa"] * now.inventory.exaa),
+        ("fuel", ["fuel"] * bool(now.inventory.fuels)),
+        ("other forecasts", others),
+    ):
+        if inputs:
+            contributions[driver] = prices(muted) - prices(muted.union(inputs))
+            muted = muted.union(inputs)
+    # These three act through one curve, so the order matters, and each gets its mean over all orders.
+    physical = [name for name in now.courses if name in PHYSICAL]
+    for name in physical:
+        before = [muted.union(order[: order.index(name)]) for order in permutations(physical)]
+        contributions[_NAMES[name]] = np.mean(
+            [prices(some) - prices(some | {name}) for some in before], axis=0
+        )
+    normal = prices(muted.union(physical))
+    contributions |= {
+        "calendar": normal - normal[:7].mean(),
+        "recent level": np.full(normal.shape, normal[:7].mean() - now.scale.level),
+        "baseline": np.full(normal.shape, now.scale.level),
+    }
+    return Drivers(
+        {name: values.ravel()[slots] for name, values in contributions.items()},
+        {_NAMES[name]: now.courses[name].values[PAST_DAYS:].ravel()[slots] for name in physical},
+        {_NAMES[name]: now.courses[name].normal[PAST_DAYS:].ravel()[slots] for name in physical},
+    )

@@ -1,0 +1,67 @@
+"""Lead day 1 once EXAA has cleared.
+
+EXAA's price is far closer to the main auction's than any forecast, and a fixed blend is worse than EXAA
+alone. So only the gap between the two auctions is modelled, with a few inputs and a robust fit.
+"""
+
+import numpy as np
+
+from epf_cli.features.regression import or_zero
+from epf_cli.market.data import Floats
+from epf_cli.models.auto.example import Example
+from epf_cli.models.auto.lessons import Lessons, robust_ridge
+
+_HALF_LIFE_DAYS, _PENALTY = 400, 5.0
+_HOURS = np.arange(24)
+
+
+def fit_gap(lessons: Lessons, forecasts: Floats) -> Floats:
+    """Coefficients, from the lessons' scaled forecasts of lead day 1 without EXAA: [example, 24]."""
+    early = np.array([example.early_auction for example in lessons.examples])
+    inputs = _inputs(lessons.examples[0].names, lessons.features[:, 0], early, forecasts)
+    gaps = lessons.bases[:, 0] + lessons.targets[:, 0] - early[..., 0]
+    weights = (
+        0.5 ** (lessons.days_back / _HALF_LIFE_DAYS)[:, None]
+        * (lessons.weights[:, 0] > 0)
+        * np.isfinite(gaps)
+    )
+    return robust_ridge(
+        inputs.reshape(gaps.size, -1), or_zero(gaps).ravel(), weights.ravel(), _PENALTY, rounds=4
+    )
+
+
+def with_gap(coefficients: Floats | None, example: Example, forecast: Floats) -> Floats:
+    """The scaled forecast of lead day 1, given the one without EXAA, which stays where EXAA has no price."""
+    assert example.early_auction is not None
+    price = example.early_auction[:, 0]
+    if coefficients is not None:
+        inputs = _inputs(example.names, example.features[:1], example.early_auction[None], forecast[None])
+        price = price + inputs[0] @ coefficients
+    return np.where(np.isnan(price), forecast, price)
+
+
+def _inputs(names: tuple[str, ...], features: Floats, early: Floats, forecasts: Floats) -> Floats:
+    def feature(name: str) -> Floats:
+        return features[..., names.index(name)] if name in names else np.zeros(forecasts.shape)
+
+    def bump(values: Floats) -> Floats:
+        """How far an hour stands out from its neighbours. Part of EXAA's bumps is a thin market's noise."""
+        padded = np.pad(values, ((0, 0), (1, 1)), mode="edge")
+        return values - (padded[:, :-2] + padded[:, 2:]) / 2
+
+    price, usual_gap, gap_yesterday, gap_last_evening = np.moveaxis(early, -1, 0)
+    dissent = or_zero(forecasts - price)
+    inputs = [
+        dissent,
+        np.broadcast_to(dissent.mean(axis=1, keepdims=True), dissent.shape),
+        dissent * np.exp(-_HOURS / 3),
+        bump(price),
+        bump(forecasts),
+        bump(feature("base")),
+        usual_gap,
+        gap_yesterday,
+        gap_last_evening * np.exp(-_HOURS / 6),
+        (feature("price.last") - price[:, :1]) * np.exp(-_HOURS / 2),
+        feature("wind.this_morning"),
+    ]
+    return or_zero(np.stack(inputs, axis=-1))
