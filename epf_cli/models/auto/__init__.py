@@ -141,7 +141,7 @@ class Auto(Model):
 
 
 def _span(known: Known, days: int) -> int:
-    """How many market days to work out. The later days share their learners, so it is one or at least seven."""
+    """Market days to work out: one, or at least seven, since the later days share their learners."""
     needed = int(_slots(known, days)[-1]) // 24 + 1
     return 1 if needed == 1 else max(needed, OUTLOOK_DAYS)
 

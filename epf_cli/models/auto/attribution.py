@@ -16,7 +16,7 @@ _NAMES = {"load": "demand", "wind": "wind", "solar": "solar"}
 
 
 def attribute(now: Situation, prices: Callable[[frozenset[str]], Floats], slots: Hours) -> Drivers:
-    """`prices` gives the forecast, [lead day, 24], with some inputs muted; `slots` picks the horizon from it."""
+    """`prices` forecasts [lead day, 24] with some inputs muted; `slots` picks the horizon from that."""
     prices = cache(prices)
     muted: frozenset[str] = frozenset()
     contributions = {}

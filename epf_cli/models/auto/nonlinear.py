@@ -15,7 +15,7 @@ from epf_cli.models.auto.linear import pooled_prediction
 from epf_cli.models.memo import Arrays
 
 _GROUPS = {"first": slice(0, 1), "later": slice(1, None)}
-_TREE_ROWS, _NETWORK_ROWS = 30_000, 40_000
+_ROWS = 36_000
 # These change so slowly that they name the month an example is from, which a flexible learner then recites.
 _SLOW = ("season.sin", "season.cos", "price.month_mean", "price.quarter_mean", "price.week_spread", "zero")
 _TREES = {
@@ -35,7 +35,7 @@ _TREES = {
 }
 _NETWORK_STEPS = ((0.004, 2), (0.001, 1), (0.0002, 1))
 """Learning rates, and the passes at each."""
-_NETWORK_LAYERS, _NETWORK_PENALTY = (64, 32), 1.0
+_NETWORK_LAYERS, _NETWORK_PENALTY = (64, 32), 0.4
 _WIDEST_TARGET, _WIDEST_INPUT = 3.0, 5.0
 
 
@@ -44,24 +44,20 @@ def fit_nonlinear(fitted: Arrays, lessons: Lessons, trees: int, network: bool, s
     linear = pooled_prediction(fitted, lessons.features)
     targets = (lessons.targets - linear) / fitted["typical"][:, None]
     guesses, jobs = lessons.bases + linear, []
-    for group, leads in _groups(len(fitted["typical"])).items():
-        weights = np.zeros(targets.shape)
-        weights[:, leads] = lessons.weights[:, leads]
-        weights[:, OUTLOOK_DAYS:] = 0
-        weights = weights[:, : min(leads.stop or OUTLOOK_DAYS, OUTLOOK_DAYS)]
-        if not weights.any():
-            continue
-        rng = np.random.default_rng(seed)
-        drawn = rng.choice(weights.size, _NETWORK_ROWS, p=weights.ravel() / weights.sum())
-        rows = np.unravel_index(drawn, weights.shape)
-        inputs = _inputs(lessons.examples[0].names, lessons.features[rows], guesses[rows])
-        if trees:
-            jobs.append((group, _fit_trees, (inputs[:_TREE_ROWS], targets[rows][:_TREE_ROWS], trees, seed)))
-        if network:
-            jobs.append((group, _fit_network, (inputs, targets[rows], seed)))
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(2) as pool:
-        results = pool.map(lambda job: {f"{job[0]}.{key}": v for key, v in job[1](*job[2]).items()}, jobs)
-        return {key: value for result in results for key, value in result.items()}
+        for group, leads in _groups(len(fitted["typical"])).items():
+            weights = lessons.weights[:, :OUTLOOK_DAYS][:, leads]
+            if not weights.any():
+                continue
+            drawn = np.random.default_rng(seed).choice(weights.size, _ROWS, p=weights.ravel() / weights.sum())
+            example, lead, hour = np.unravel_index(drawn, weights.shape)
+            rows = (example, lead + leads.start, hour)
+            inputs = _inputs(lessons.examples[0].names, lessons.features[rows], guesses[rows])
+            if trees:
+                jobs.append((group, pool.submit(_fit_trees, inputs, targets[rows], trees, seed)))
+            if network:
+                jobs.append((group, pool.submit(_fit_network, inputs, targets[rows], seed)))
+        return {f"{group}.{key}": value for group, job in jobs for key, value in job.result().items()}
 
 
 class Nonlinear:
