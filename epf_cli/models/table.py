@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "auto"
 MODELS = {
     "auto": "epf_cli.models.auto:Auto",
+    "lear": "epf_cli.models.lear:Lear",
+    "chronos2": "epf_cli.models.chronos2:Chronos2",
     "naive": "epf_cli.models.naive:Naive",
 }
 
