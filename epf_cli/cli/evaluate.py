@@ -1,10 +1,11 @@
 from datetime import datetime, time, timedelta
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from epf_cli.cli import options
-from epf_cli.cli.shared import Common, comma_list, completing, progress, with_common_options
+from epf_cli.cli.shared import Common, comma_list, completing, progress, warn, with_common_options
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import Inputs
 from epf_cli.models.table import MODELS, ModelChoice
@@ -30,34 +31,63 @@ def command(
     days: options.Days = 7,
     minutes: options.Minutes = None,
     inputs: options.InputsOption = Inputs.AS_ISSUED,
+    compare: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE|DIR", help="A vendor's forecasts, to score beside ours. May be repeated."),
+    ] = None,
+    timezone: options.Timezone = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrderOption = None,
 ) -> None:
     """Backtest models on past days, and score them.
 
-    --from and --to bound each forecast's first day. The default is the last four weeks that can be scored.
+    --from and --to bound each forecast's first day. The default is the last four weeks that can be scored or,
+    with --compare, all the days of the vendor.
     """
     choices = [ModelChoice(name) for name in comma_list(model) or [model]]
-    if scenario is not None and (first or last):
-        raise BadInputError("Give either --scenario, or --from and --to.")
+    if scenario is not None and (first or last or compare):
+        raise BadInputError("--scenario has its own weeks. Leave out --from, --to and --compare.")
+    clock_time = _clock_time(issue_time)
 
     from epf_cli.cache.prepared import load
+    from epf_cli.evaluation.assessment import assess
     from epf_cli.evaluation.backtest import backtest, price_days, rolling_origins, scenario_origins
     from epf_cli.evaluation.scenarios import scenario_number
+    from epf_cli.evaluation.vendors import beside, read_vendors
     from epf_cli.forecasting.saved_state import SavedMemo
     from epf_cli.market.clock import parse_day
-    from epf_cli.reports.evaluation import evaluation_report
+    from epf_cli.reports.evaluation import HINDSIGHT, comparison_warnings, evaluation_report
 
+    market, vendors = common.store.market, None
+    first_day = parse_day(first, "--from") if first else None
+    last_day = parse_day(last, "--to") if last else None
+    if compare:
+        spelling = options.spelling(timezone, decimal, date_order)
+        vendors = read_vendors(compare, market, spelling, [choice.name for choice in choices], progress)
     data = load(common.store)
     if scenario is not None:
-        origins = scenario_origins(
-            data, [scenario_number(name) for name in comma_list(scenario) or [""]], inputs
-        )
+        numbers = [scenario_number(name) for name in comma_list(scenario) or [""]]
+        origins = scenario_origins(data, numbers, inputs)
+    elif vendors:
+        span = vendors.span(first_day, last_day, price_days(data))
+        origins = vendors.matching(rolling_origins(data, *span, every, clock_time, inputs))
+        minutes = minutes or (60 if vendors.minutes == 60 else None)
     else:
-        last_day = parse_day(last, "--to") if last else price_days(data)[1] - timedelta(days=days - 1)
-        first_day = parse_day(first, "--from") if first else last_day - _USUAL_SPAN
-        last_day = last_day if last else max(last_day, first_day)
-        origins = rolling_origins(data, first_day, last_day, every, _clock_time(issue_time), inputs)
+        latest = price_days(data)[1] - timedelta(days=days - 1)
+        first_day = first_day or (last_day or latest) - _USUAL_SPAN
+        origins = rolling_origins(
+            data, first_day, last_day or max(latest, first_day), every, clock_time, inputs
+        )
     result = backtest(data, origins, choices, days, minutes, SavedMemo(common.store), progress)
-    common.deliver("backtest", result.table, evaluation_report(result, data))
+    comparison = beside(result, vendors, data) if vendors else None
+    table = comparison.table if comparison else result.table
+    assessment = assess(table, data, result.minutes)
+    warnings = comparison_warnings(assessment, comparison, market.timezone) if comparison else []
+    if common.table_to_stdout and inputs in HINDSIGHT:
+        warn(HINDSIGHT[inputs])
+    for warning in warnings:
+        warn(warning)
+    common.deliver("backtest", table, evaluation_report(assessment, market, inputs, result.skipped, warnings))
 
 
 def _clock_time(text: str) -> time:

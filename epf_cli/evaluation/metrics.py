@@ -4,21 +4,54 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.forecasting.bands import LEVELS, QUANTILES
+from epf_cli.market import clock
+from epf_cli.market.blocks import in_peak_hours
 from epf_cli.market.data import MarketData
 
 _WEEK = pd.Timedelta(hours=168)
 _BANDS = {"coverage_50": ("q25", "q75"), "coverage_80": ("q10", "q90"), "coverage_90": ("q05", "q95")}
 
 
+def first_days(table: pd.DataFrame, timezone: str) -> pd.Series:
+    """Lead day 1 of each row's forecast, as a midnight without a zone."""
+    if "scenario" in table:
+        return pd.Series(clock.market_days(table["issued"], timezone), table.index)
+    return clock.market_days(table["time"], timezone) - pd.to_timedelta(table["lead_day"] - 1, unit="D")
+
+
 def losses(table: pd.DataFrame, data: MarketData, minutes: int) -> pd.DataFrame:
     """The rows that have a price, each with its losses. Those of the bands are NaN where there are none."""
-    table = table.reindex(columns=table.columns.union(QUANTILES, sort=False))
-    start = table.groupby(["model", "issued"])["time"].transform("min")
+    timezone = data.market.timezone
+    table = table.assign(first_day=first_days(table, timezone))
+    starts = {day: clock.day_start(day.date(), timezone) for day in table["first_day"].unique()}
+    start = table["issued"] if "scenario" in table else table["first_day"].map(starts)
     weeks_back = (table["time"] - start) // _WEEK + 1
     last_week = data.prices_at(pd.DatetimeIndex(table["time"] - weeks_back * _WEEK), minutes)
+    return _with_losses(table.assign(last_week=last_week))
+
+
+def block_losses(loss: pd.DataFrame, timezone: str, minutes: int) -> pd.DataFrame:
+    """The losses of each whole day's mean price (`base`), and of its mean in the peak hours (`peak`)."""
+    loss = loss.assign(day=clock.market_days(loss["time"], timezone))
+    grid = clock.intervals(loss["day"].min().date(), loss["day"].max().date(), timezone, minutes)
+    keys = [key for key in ("model", "scenario", "issued", "day") if key in loss]
+    blocks = []
+    for name, rows, times in (
+        ("base", loss, grid),
+        ("peak", loss[in_peak_hours(loss["time"], timezone)], grid[in_peak_hours(grid, timezone)]),
+    ):
+        days = rows.groupby(keys, sort=False)
+        means = days[["forecast", "actual", "last_week"]].mean(skipna=False).reset_index()
+        whole = days.size().to_numpy() == means["day"].map(clock.market_days(times, timezone).value_counts())
+        blocks.append(means[whole].assign(block=name))
+    return _with_losses(pd.concat(blocks, ignore_index=True))
+
+
+def _with_losses(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.reindex(columns=table.columns.union(QUANTILES, sort=False))
     actual, error = table["actual"], table["forecast"] - table["actual"]
     above = actual.to_numpy()[:, None] - table[list(QUANTILES)].to_numpy(float)
-    naive = (last_week - actual).abs()
+    naive = (table["last_week"] - actual).abs()
     table = table.assign(
         error=error,
         absolute=error.abs(),

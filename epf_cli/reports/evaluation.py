@@ -1,15 +1,16 @@
-"""A backtest's scores."""
+"""The scores of a forecast table."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from epf_cli.evaluation.backtest import Backtest
-from epf_cli.evaluation.metrics import losses, scores
+from epf_cli.evaluation.assessment import EXTREME_SHARE, Assessment
+from epf_cli.evaluation.vendors import Comparison
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
-from epf_cli.market.data import MarketData
 from epf_cli.market.zones import Market
 from epf_cli.reports.report import Block, Chart, Report, Table, Text
 
@@ -28,65 +29,170 @@ _HEADINGS = {
     "coverage_50": "in 50%",
     "coverage_80": "in 80%",
     "coverage_90": "in 90%",
+    "mae_gap": "MAE gap",
+    "dm_p_value": "DM p",
+    "gw_p_value": "GW p",
+    "winner": "better",
 }
-_FORMATS = {"rMAE": ".3f", "bias": "+.2f"} | dict.fromkeys(("in 50%", "in 80%", "in 90%"), ".1%")
+_FORMATS = {
+    **dict.fromkeys(("rMAE", "DM p", "GW p"), ".3f"),
+    **dict.fromkeys(("bias", "MAE gap"), "+.2f"),
+    **dict.fromkeys(("in 50%", "in 80%", "in 90%"), ".1%"),
+}
+_DETAILS = {
+    "by_block": "The day's base and peak price",
+    "by_situation": f"On holidays, and on the highest and the lowest {EXTREME_SHARE:.0%} of prices",
+    "by_lead_day": "By lead day",
+    "by_hour": "By hour of the day",
+}
+_SAME_MORNING_HOURS = 6
 
 
 def score_table(title: str, table: pd.DataFrame, page_only: bool = False) -> Table:
-    return Table(title, table.drop(columns="count").rename(columns=_HEADINGS), _FORMATS, page_only)
+    rows = table.drop(columns="count").dropna(how="all", axis="columns")
+    return Table(title, rows.rename(columns=_HEADINGS), _FORMATS, page_only)
 
 
-def evaluation_report(result: Backtest, data: MarketData) -> Report:
-    market, loss = data.market, losses(result.table, data, result.minutes)
-    days = clock.market_days(loss.groupby("issued")["time"].min(), market.timezone)
-    overall, by_lead = scores(loss), scores(loss, ["lead_day"])
-    unscored = len(result.table) - len(loss)
+def evaluation_report(
+    result: Assessment,
+    market: Market,
+    inputs: Inputs = Inputs.AS_ISSUED,
+    skipped: pd.DataFrame | None = None,
+    warnings: Sequence[str] = (),
+) -> Report:
+    """`skipped` is a backtest's. `warnings` go on the page and into the summary; the caller prints them."""
+    skipped = pd.DataFrame(columns=["model"]) if skipped is None else skipped
+    days, tables = result.loss["first_day"], result.scores
+    first, last = days.min().date(), days.max().date()
+    notes = [
+        f"{_counted(days.nunique(), 'forecast')}, with first days from {first} to {last}.",
+        HINDSIGHT.get(inputs),
+        result.unscored_rows and f"{result.unscored_rows:,} rows have no price to be scored against.",
+        result.unshared_rows
+        and f"{result.unshared_rows:,} rows are left out, so that all models have the same.",
+    ]
+    tests = _test_tables(result)
     blocks: list[Block] = [
-        Text(f"{len(days)} forecasts, with first days from {days.min().date()} to {days.max().date()}."),
-        *([Text(HINDSIGHT[result.inputs])] if result.inputs in HINDSIGHT else []),
-        *([Text(f"{unscored:,} rows have no price to be scored against.")] if unscored else []),
-        score_table("Mean of the scenarios" if "scenario" in loss else "Overall", overall),
+        *(Text(note) for note in notes if note),
+        *([Table("", pd.DataFrame({"Warnings": warnings}), page_only=True)] if warnings else []),
+        score_table("Mean of the scenarios" if "by_scenario" in tables else "Overall", tables["overall"]),
+        *([score_table("By scenario", tables["by_scenario"])] if "by_scenario" in tables else []),
+        *([_mae_by_lead(tables["by_lead_day"])] if result.loss["lead_day"].nunique() > 1 else []),
+        *tests[:1],
+        *_details(result, market),
+        *tests[1:],
     ]
-    summary: dict[str, Any] = {
+    summary = {
         "market": market.name,
-        "inputs": result.inputs,
-        "hindsight": result.inputs in HINDSIGHT,
+        "inputs": inputs,
+        "hindsight": inputs in HINDSIGHT,
         "resolution": result.minutes,
-        "forecasts": len(days),
-        "skipped": result.skipped,
-        "unscored_rows": unscored,
-        "overall": overall,
-        "by_lead_day": by_lead,
+        "forecasts": days.nunique(),
+        "skipped": skipped,
+        "unscored_rows": result.unscored_rows,
+        "unshared_rows": result.unshared_rows,
+        **tables,
+        "tests": result.tests,
+        "tests_by_lead_day": result.tests_by_lead_day,
+        "warnings": list(warnings),
     }
-    if "scenario" in loss:
-        summary["by_scenario"] = scores(loss, ["scenario"])
-        blocks.append(score_table("By scenario", summary["by_scenario"]))
-    blocks += [
-        score_table("By lead day", by_lead),
-        Chart("MAE by lead day", partial(_mae_chart, by_lead, "lead_day", market)),
-        Chart("Lead day 1 against the price", partial(_day_one_chart, loss, market)),
-    ]
     stale = tuple(
-        f"{len(rows)} forecasts of {model} were skipped, the first for {rows['first_day'].iloc[0]}. "
+        f"Skipped {_counted(len(rows), 'forecast')} of {model}, the first for {rows['first_day'].iloc[0]}. "
         f"{rows['reason'].iloc[0]}"
-        for model, rows in result.skipped.groupby("model")
+        for model, rows in skipped.groupby("model")
     )
-    return Report(f"Backtest of {market.name}, {market.price_unit}", blocks, summary, stale)
+    return Report(f"Scores for {market.name}, {market.price_unit}", blocks, summary, stale)
+
+
+def comparison_warnings(result: Assessment, comparison: Comparison, timezone: str) -> list[str]:
+    """What keeps a comparison with vendors from being fair or telling."""
+    warnings = [
+        f"{model} issued {_counted(hours, 'hour')} after their prices were out. They are not scored."
+        for model, hours in comparison.after_auction.items()
+    ]
+    scored = comparison.runs.merge(result.loss[["model", "issued"]].drop_duplicates())
+    for model, rows in scored.groupby("model"):
+        if len(late := rows[rows["hours_later"] > 0]):
+            latest = late.loc[late["hours_later"].idxmax()]
+            warnings.append(
+                f"{model} issued {len(late)} of {_counted(len(rows), 'forecast')} later than we did, "
+                f"by up to {latest['hours_later']:.3g} h, and may have known more. To match it, add "
+                f"--issue-time {clock.local(latest['issued'], timezone):%H:%M}."
+            )
+        elif (ahead := -rows["hours_later"].median()) > _SAME_MORNING_HOURS:
+            usual = rows["issued"].dt.tz_convert(timezone).dt.strftime("%H:%M").mode()[0]
+            warnings.append(
+                f"{model} usually issued {ahead:.3g} h before we did, so we may have known more. "
+                f"To match it, add --issue-time {usual}."
+            )
+    count, needed = result.tests[["forecasts", "forecasts_needed"]].iloc[0]
+    if count < needed:
+        warnings.append(
+            f"There are too few days to tell which is better in general: {count} shared, of {needed} needed."
+        )
+    return warnings
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _mae_by_lead(by_lead: pd.DataFrame) -> Table:
+    rows = by_lead.pivot_table(index="model", columns="lead_day", values="mae", sort=False)
+    return Table("MAE by lead day", rows.rename(columns=str).reset_index())
+
+
+def _test_tables(result: Assessment) -> list[Table]:
+    """The terminal has the best model against each other one. The page has every pair and lead day."""
+    if result.tests.empty:
+        return []
+
+    def table(title: str, tests: pd.DataFrame, page_only: bool) -> Table:
+        undecided = np.where(tests["forecasts"] < tests["forecasts_needed"], "too few days", "cannot tell")
+        rows = tests.assign(winner=tests["winner"].where(tests["winner"].notna(), undecided))
+        shown = rows.filter(["model", "rival", "lead_day", "mae_gap", "dm_p_value", "gw_p_value", "winner"])
+        return Table(title, shown.rename(columns=_HEADINGS), _FORMATS, page_only)
+
+    with_best = result.tests["model"] == result.tests["model"].iloc[0]
+    tables = [
+        table("More than luck? (Diebold-Mariano and Giacomini-White)", result.tests[with_best], False),
+        table("The other pairs", result.tests[~with_best], True),
+        table("The tests by lead day", result.tests_by_lead_day, True),
+    ]
+    return [table for table in tables if len(table.rows)]
+
+
+def _details(result: Assessment, market: Market) -> list[Block]:
+    tables = result.scores
+    return [
+        Chart("MAE against lead", partial(_mae_chart, tables["by_lead_day"], "lead_day", market)),
+        Chart("MAE by hour of the day", partial(_mae_chart, tables["by_hour"], "hour", market)),
+        Chart("The nearest lead day against the price", partial(_nearest_day_chart, result, market)),
+        *(
+            score_table(
+                title, tables[name].sort_values(name.removeprefix("by_"), kind="stable"), page_only=True
+            )
+            for name, title in _DETAILS.items()
+            if len(tables[name])
+        ),
+    ]
 
 
 def _mae_chart(table: pd.DataFrame, by: str, market: Market) -> "Figure":
     from epf_cli.reports import plots
 
     return plots.lines(
-        table.pivot(index=by, columns="model", values="mae"), market.price_unit, _HEADINGS.get(by, by)
+        table.pivot_table(index=by, columns="model", values="mae", sort=False),
+        market.price_unit,
+        _HEADINGS.get(by, by),
     )
 
 
-def _day_one_chart(loss: pd.DataFrame, market: Market) -> "Figure":
+def _nearest_day_chart(result: Assessment, market: Market) -> "Figure":
     from epf_cli.reports import plots
 
-    day_one = loss[loss["lead_day"] == 1]
-    table = day_one.pivot_table(index="time", columns="model", values="forecast", sort=False)
-    table["price"] = day_one.groupby("time")["actual"].first()
-    table = table.sort_index().asfreq(table.index.sort_values().diff().min())
+    nearest = result.loss[result.loss["lead_day"] == result.loss["lead_day"].min()]
+    table = nearest.pivot_table(index="time", columns="model", values="forecast", sort=False)
+    table["price"] = nearest.groupby("time")["actual"].first()
+    table = table.sort_index().asfreq(f"{result.minutes}min")
     return plots.lines(table.set_axis(plots.wall_clock(table.index, market.timezone)), market.price_unit)

@@ -1,0 +1,111 @@
+"""All the scores and tests of a forecast table, whoever made its forecasts."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import pandas as pd
+
+from epf_cli.errors import BadInputError
+from epf_cli.evaluation import significance
+from epf_cli.evaluation.metrics import block_losses, losses, scores
+from epf_cli.features import calendar
+from epf_cli.market import clock
+from epf_cli.market.data import MarketData
+from epf_cli.market.zones import Market
+
+SIGNIFICANCE_LEVEL = 0.05
+EXTREME_SHARE = 0.05
+_SAME_ROW = ["time", "lead_day"]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    loss: pd.DataFrame
+    """The rows that all models have and that have a price, with their losses."""
+    minutes: int
+    unscored_rows: int
+    """Rows without a price."""
+    unshared_rows: int
+    """Rows that another model lacks, or that a later forecast of the same lead replaced."""
+    scores: dict[str, pd.DataFrame]
+    """`overall`, `by_lead_day`, `by_hour`, `by_block`, `by_situation` and perhaps `by_scenario`."""
+    tests: pd.DataFrame
+    """A row for each pair of models, in the order of their MAE."""
+    tests_by_lead_day: pd.DataFrame
+
+
+def assess(table: pd.DataFrame, data: MarketData, minutes: int) -> Assessment:
+    """The table needs `model`, `issued`, `time`, `lead_day` and `forecast`, in rows of `minutes`."""
+    market = data.market
+    priced = losses(with_actual(table, data, minutes), data, minutes)
+    newest = priced.sort_values("issued").drop_duplicates(["model", *_SAME_ROW], keep="last").sort_index()
+    loss = newest[newest.groupby(_SAME_ROW)["model"].transform("size") == table["model"].nunique()]
+    if loss.empty:
+        raise BadInputError(
+            f"There is no hour that has a price and a forecast at the same lead from each of "
+            f"{', '.join(table['model'].unique())}. Choose other days, or more of them with --days."
+        )
+    loss = loss.assign(hour=loss["time"].dt.tz_convert(market.timezone).dt.hour)
+    tables = {
+        "overall": scores(loss),
+        **{f"by_{key}": scores(loss, [key]) for key in ("scenario", "lead_day", "hour") if key in loss},
+        "by_block": scores(block_losses(loss, market.timezone, minutes), ["block"]),
+        "by_situation": scores(_situations(loss, market), ["situation"]),
+    }
+    ranked = list(tables["overall"].sort_values("mae", kind="stable")["model"])
+    by_lead = [_tests(rows, ranked).assign(lead_day=lead) for lead, rows in loss.groupby("lead_day")]
+    return Assessment(
+        loss,
+        minutes,
+        len(table) - len(priced),
+        len(priced) - len(loss),
+        tables,
+        _tests(loss, ranked),
+        pd.concat(by_lead, ignore_index=True),
+    )
+
+
+def with_actual(table: pd.DataFrame, data: MarketData, minutes: int) -> pd.DataFrame:
+    return table.assign(actual=data.prices_at(pd.DatetimeIndex(table["time"]), minutes)).reset_index(
+        drop=True
+    )
+
+
+def _situations(loss: pd.DataFrame, market: Market) -> pd.DataFrame:
+    """The rows of national holidays, and those with the highest and the lowest prices of the period."""
+    days = clock.market_days(loss["time"], market.timezone)
+    offsets = (days - days.min()).days
+    facts = calendar.day_facts(market.holidays, days.min().date(), offsets.max() + 1)
+    low, high = loss.drop_duplicates("time")["actual"].quantile([EXTREME_SHARE, 1 - EXTREME_SHARE])
+    chosen = {
+        "holidays": facts[offsets, calendar.HOLIDAY] == 1,
+        "spikes": loss["actual"] >= high,
+        "troughs": loss["actual"] <= low,
+    }
+    return pd.concat([loss[rows].assign(situation=name) for name, rows in chosen.items()])
+
+
+def _tests(loss: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    mae = loss.groupby(["first_day", "model"])["absolute"].mean().unstack()
+    days, horizon = mae.index.to_numpy("datetime64[D]").astype("int64"), int(loss["lead_day"].max())
+    needed, rows = significance.forecasts_needed(days, horizon), []
+    for model, rival in combinations(models, 2):
+        gaps = (mae[model] - mae[rival]).to_numpy()
+        dm = significance.diebold_mariano(gaps, days, horizon)
+        gw = significance.giacomini_white(gaps, days, horizon)
+        rows.append(
+            {
+                "model": model,
+                "rival": rival,
+                "mae_gap": gaps.mean(),
+                "dm_statistic": dm.statistic,
+                "dm_p_value": dm.p_value,
+                "gw_statistic": gw.statistic,
+                "gw_p_value": gw.p_value,
+                "lags": dm.lags,
+                "forecasts": len(days),
+                "forecasts_needed": needed,
+                "winner": (model if gaps.mean() < 0 else rival) if dm.p_value < SIGNIFICANCE_LEVEL else None,
+            }
+        )
+    return pd.DataFrame(rows)

@@ -1,0 +1,247 @@
+"""Forecasts that somebody else made: reading them, and setting them beside a backtest."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from epf_cli.errors import BadInputError
+from epf_cli.evaluation.assessment import with_actual
+from epf_cli.evaluation.backtest import Backtest, Origin
+from epf_cli.evaluation.metrics import first_days
+from epf_cli.forecasting.bands import QUANTILES
+from epf_cli.market import clock
+from epf_cli.market.columns import Kind
+from epf_cli.market.data import MarketData
+from epf_cli.market.known import first_unpublished_day
+from epf_cli.market.zones import Market, built_in
+from epf_cli.sources.batches import _is_daily, _unique, by_resolution
+from epf_cli.sources.cells import Sheet, read_sheet
+from epf_cli.sources.tables import Spelling, column_name, has_time_column, typed
+
+_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".json")
+_FORECAST_NAMES = ("forecast", "price_forecast", "price")
+_TEXTS = ("model", "market")
+_READ = ("issued", "time", "date", "utc_offset", "issued_utc_offset", *_TEXTS, *QUANTILES)
+_MOMENT_IN_NAME = re.compile(
+    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?([01]\d|2[0-3])[-_.:h]?([0-5]\d)(?:[-_.:]?[0-5]\d)?"
+    r"(?:[-_ ]?(Z|UTC|CES?T)(?![a-z])|([+-](?:0\d|1[0-4]):?[03]0))?(?![-_.:]?\d)",
+    re.IGNORECASE,
+)
+_RUN = ["model", "issued"]
+_QUARTER = pd.Timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class Vendors:
+    quarters: pd.DataFrame
+    """`model`, `issued`, `time`, `lead_day`, `forecast` and any quantiles, a row a quarter hour."""
+    minutes: int
+    """15 if no forecast came by the hour."""
+    days: list[date]
+    """The first days on which every one of them has a forecast."""
+    after_auction: dict[str, int]
+    """By model, how many hours were left out because their price was known when they were issued."""
+
+    def span(self, first: date | None, last: date | None, priced: tuple[date, date]) -> tuple[date, date]:
+        """`first` and `last` where they are given, and else the vendors' days as far as prices reach."""
+        scorable = [day for day in self.days if (first or priced[0]) <= day <= (last or priced[1])]
+        if not scorable:
+            raise BadInputError(
+                f"{self._extent}, and none lies from {first or priced[0]} to {last or priced[1]}. "
+                "Change --from and --to, or add prices with: epf import FILE"
+            )
+        return first or scorable[0], last or scorable[-1]
+
+    def matching(self, origins: Sequence[Origin]) -> list[Origin]:
+        days = set(self.days)
+        if matching := [origin for origin in origins if origin.first_day in days]:
+            return matching
+        raise BadInputError(f"{self._extent}, and --every steps over them all. Leave it out.")
+
+    @property
+    def _extent(self) -> str:
+        return f"The forecasts of --compare have first days from {self.days[0]} to {self.days[-1]}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    table: pd.DataFrame
+    """The backtest's table with the vendors' rows."""
+    runs: pd.DataFrame
+    """`model` and `issued` of the vendors' forecasts, and how many `hours_later` than ours each came."""
+    after_auction: dict[str, int]
+
+
+def read_vendors(
+    paths: Sequence[Path],
+    market: Market,
+    spelling: Spelling,
+    taken: Iterable[str] = (),
+    progress: Callable[[Sequence[Path], str], Iterable[Path]] = lambda files, _: files,
+) -> Vendors:
+    """Each path is a file or a folder. Its models are renamed where their names are `taken`."""
+    tables, names = [], set(taken)
+    for path in dict.fromkeys(paths):
+        label = path.resolve().name if path.is_dir() else path.stem
+        table = pd.concat([_read(file, label, market, spelling) for file in progress(_files(path), label)])
+        table = _with_lead_days(_without_repeats(table, path), path, market.timezone)
+        renamed = {name: _free_name(name, label, names) for name in table["model"].unique()}
+        names.update(renamed.values())
+        tables.append(table.assign(model=table["model"].map(renamed)))
+    table = pd.concat(tables, ignore_index=True)
+    known = table["lead_day"] < 1
+    table, after_auction = table[~known], -(-table["model"][known].value_counts() // 4)
+    models = table["model"].groupby(first_days(table, market.timezone)).nunique()
+    days = list(models.index[models == table["model"].nunique()].date)
+    if not days:
+        raise BadInputError(
+            "The forecasts of --compare have no first day in common. Compare them one by one."
+        )
+    return Vendors(
+        table.drop(columns="minutes"),
+        15 if table["minutes"].max() < 60 else 60,
+        days,
+        after_auction.to_dict(),
+    )
+
+
+def beside(result: Backtest, vendors: Vendors, data: MarketData) -> Comparison:
+    """Of several runs at one lead, the last that was out by our issue time counts, or else the next."""
+    timezone = data.market.timezone
+    ours = result.table["issued"].groupby(first_days(result.table, timezone)).first()
+    table = vendors.quarters if result.minutes == 15 else _hourly(vendors.quarters)
+    later = (table["issued"] - ours.reindex(first_days(table, timezone)).array) / clock.HOUR
+    table = table.assign(hours_later=later, late=later > 0, apart=later.abs()).dropna(subset="hours_later")
+    table = table.sort_values(["late", "apart"]).drop_duplicates(["model", "time", "lead_day"]).sort_index()
+    table = table[table["lead_day"] <= result.table["lead_day"].max()]
+    if absent := set(vendors.quarters["model"].unique()) - set(table["model"].unique()):
+        raise BadInputError(
+            f"{', '.join(sorted(absent))} has no forecast of a whole hour at the leads of this backtest. "
+            "Choose other days, or more of them with --days."
+        )
+    rows = with_actual(table, data, result.minutes).assign(market=data.market.name, basis="compared")
+    joined = pd.concat([result.table, rows.filter(result.table.columns)], ignore_index=True)
+    return Comparison(joined, table[[*_RUN, "hours_later"]].drop_duplicates(), vendors.after_auction)
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # Office leaves ~$ files beside the workbooks that are open.
+    files = [
+        f for f in path.iterdir() if f.suffix.lower() in _SUFFIXES and not f.name.startswith((".", "~$"))
+    ]
+    if not files:
+        raise BadInputError(
+            f"--compare {path}: the folder holds no file that ends in {', '.join(_SUFFIXES)}."
+        )
+    return sorted(files)
+
+
+def _read(path: Path, label: str, market: Market, spelling: Spelling) -> pd.DataFrame:
+    sheet = _forecast_columns(read_sheet(path, has_time_column, "the columns issued, time and forecast"))
+    if "issued" not in map(column_name, sheet.cells):
+        sheet = replace(sheet, cells=sheet.cells.assign(issued=_issued_in_name(sheet, spelling)))
+    table = _of_market(sheet, typed(sheet, spelling, _TEXTS).dropna(subset="forecast"), market)
+    if "time" not in table or _is_daily(table["time"]):
+        raise sheet.error("the forecasts are daily, and epf compares them by the hour or quarter hour.")
+    if (off_grid := table["time"] != table["time"].dt.floor(_QUARTER)).any():
+        raise sheet.error("the time is not the start of an hour or of a quarter hour.", off_grid.idxmax())
+    models = table.pop("model").fillna(label) if "model" in table else pd.Series(label, table.index)
+    return pd.concat(
+        _in_quarters(batch.values.dropna(subset="forecast"), batch.resolution.minutes).assign(model=model)
+        for model, rows in table.groupby(models, sort=False)
+        for batch in by_resolution(_unique(sheet, rows, ["issued", "time"]), label, market.timezone)
+    )
+
+
+def _forecast_columns(sheet: Sheet) -> Sheet:
+    """Without a vendor's other columns, which may hold anything."""
+    names = pd.Index([column_name(header) for header in sheet.cells])
+    forecast = next((name for name in _FORECAST_NAMES if name in names), None)
+    if forecast is None:
+        raise sheet.error(f"there is no column named forecast, only {', '.join(sheet.cells)}. Rename one.")
+    cells = sheet.cells.set_axis(sheet.cells.columns.where(names != forecast, "forecast"), axis="columns")
+    return replace(sheet, cells=cells.loc[:, names.isin([*_READ, forecast])])
+
+
+def _issued_in_name(sheet: Sheet, spelling: Spelling) -> str:
+    example = "vendor_2024-10-22T0900Z.csv"
+    found = _MOMENT_IN_NAME.findall(sheet.path.stem)
+    if len(found) != 1:
+        raise sheet.error(
+            "it is not clear when the forecast was issued. Add a column named issued, or put one day and "
+            f"time into the file's name, like {example}."
+        )
+    year, month, day, hour, minute, zone, offset = found[0]
+    if not (zone or offset or spelling.timezone):
+        raise sheet.error(
+            "the issue time in the name has no zone. Say which clock it is on, for example with "
+            f"--timezone Europe/Berlin, or name the file like {example}."
+        )
+    return f"{year}-{month}-{day} {hour}:{minute}{zone}{offset}"
+
+
+def _of_market(sheet: Sheet, table: pd.DataFrame, market: Market) -> pd.DataFrame:
+    if "market" in table:
+        named = table.pop("market").fillna(market.name)
+        ours = [name for name in named.unique() if name == market.name or built_in(name) == market]
+        if len(named) and not ours:
+            raise sheet.error(
+                f"the forecasts are for {named.iloc[0]}, not {market.name}. "
+                "Change --market, or the market column."
+            )
+        table = table[named.isin(ours)]
+    if table.empty:
+        raise sheet.error("there are no forecasts under the header.")
+    return table
+
+
+def _in_quarters(values: pd.DataFrame, minutes: int) -> pd.DataFrame:
+    rows, count = values.reset_index(), minutes // 15
+    quarters = rows.loc[rows.index.repeat(count)]
+    return quarters.assign(
+        time=quarters["time"] + np.tile(np.arange(count), len(rows)) * _QUARTER, minutes=minutes
+    )
+
+
+def _hourly(quarters: pd.DataFrame) -> pd.DataFrame:
+    """An hour is the mean of all four quarters."""
+    hours = quarters.assign(time=quarters["time"].dt.floor("h")).groupby(
+        [*_RUN, "time", "lead_day"], sort=False
+    )
+    return hours.mean()[hours.size() == 4].reset_index()
+
+
+def _without_repeats(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    table = table.drop_duplicates(ignore_index=True)
+    if len(clashes := table[table.duplicated([*_RUN, "time"])]):
+        raise BadInputError(
+            f"{path} has two files that were issued at {clashes['issued'].iloc[0]} and disagree. Remove one."
+        )
+    return table
+
+
+def _with_lead_days(table: pd.DataFrame, path: Path, timezone: str) -> pd.DataFrame:
+    """`lead_day` is below 1 on the days whose prices were out at the issue time."""
+    first = {at: first_unpublished_day(Kind.PRICE, at, timezone) for at in table["issued"].unique()}
+    lead = (
+        clock.market_days(table["time"], timezone) - pd.DatetimeIndex(table["issued"].map(first))
+    ).days + 1
+    if not (lead >= 1).any():
+        raise BadInputError(
+            f"{path} has only forecasts of days whose prices were already out when they were issued "
+            "(13:00 on the day before). Check the issue times and their zone."
+        )
+    return table.assign(lead_day=lead).sort_values(["issued", "time"])
+
+
+def _free_name(name: str, label: str, taken: set[str]) -> str:
+    while name in taken:
+        name = f"{name} ({label})"
+    return name
