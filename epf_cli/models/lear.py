@@ -1,0 +1,142 @@
+"""LEAR, the lasso-estimated autoregression of Lago, Marcjasz, De Schutter and Weron (2021)."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from epf_cli.errors import TooLittleHistoryError
+from epf_cli.features.regression import or_zero
+from epf_cli.features.scaling import PriceScale, trusted_prices
+from epf_cli.market import clock
+from epf_cli.market.columns import Kind, kind_of
+from epf_cli.market.data import Floats
+from epf_cli.market.known import Known
+from epf_cli.models.base import Model, Parameters
+from epf_cli.models.lasso import lasso
+from epf_cli.models.memo import Memo
+
+_PRICE_LAGS, _INPUT_LAGS = (1, 2, 3, 7), (0, 1, 7)
+_WEEK = 7
+_INPUT_KINDS = (Kind.EXAA, Kind.LOAD_FORECAST, Kind.DAY_AHEAD_FORECAST)
+_MOST_INPUTS = 8
+_LEAST_HOURS_A_DAY = 20
+_LEAST_SHARE_OF_WINDOW = 0.8
+_MAD_TO_SD = 1.4826
+
+Lags = dict[str, tuple[int, ...]]
+"""For each input, the days before lead day 1 on which it is known."""
+
+
+class LearParameters(Parameters):
+    windows: tuple[Annotated[int, Field(ge=14)], ...] = Field((56, 84, 1092, 1456), min_length=1)
+    """Days to train on. The forecast is the mean of one model for each."""
+    penalty: float = Field(0.35, gt=0, allow_inf_nan=False)
+    """The lasso's penalty is this over the square root of the number of training days."""
+
+
+class Lear(Model):
+    parameter_type = LearParameters
+    parameters: LearParameters
+    least_history_days = 21
+    calibration_days = 56
+
+    def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
+        super().__init__(known, parameters, memo)
+        columns = sorted(
+            (name for name in known.columns if kind_of(name) in _INPUT_KINDS),
+            key=lambda name: (_INPUT_KINDS.index(kind_of(name)), name),
+        )
+        self.lags = dict(list(_known_lags(known, dict.fromkeys(columns, _INPUT_LAGS)).items())[:_MOST_INPUTS])
+        self.setup = tuple(self.lags.items())
+        ahead = {kind_of(name) for name, lags in self.lags.items() if 0 in lags}
+        self.basis = "+".join(
+            ["history" if self.lags else "prices"]
+            + ["tso-forecasts"] * (Kind.DAY_AHEAD_FORECAST in ahead)
+            + ["exaa"] * (Kind.EXAA in ahead)
+        )
+
+    def predict(self, known: Known, days: int) -> Floats:
+        # A scenario starts inside a market day, and so reaches into one more.
+        slots = clock.slot_of_hours(known.slots(0, days + 1), known.horizon(days))
+        past = _Past.of(known, _known_lags(known, self.lags))
+        lengths = [min(window, len(past.whole_days)) for window in self.parameters.windows]
+        by_length = {
+            length: past.forecast(length, slots[-1] // 24 + 1, self.parameters.penalty)
+            for length in set(lengths)
+        }
+        return np.mean([by_length[length] for length in lengths], axis=0).ravel()[slots]
+
+
+def _known_lags(known: Known, wanted: Lags) -> Lags:
+    found = {
+        name: tuple(lag for lag in lags if _is_whole(known.at(name, known.slots(-lag, 1)))[0])
+        for name, lags in wanted.items()
+    }
+    return {name: lags for name, lags in found.items() if lags}
+
+
+def _is_whole(days: Floats) -> np.ndarray:
+    return np.isfinite(days).sum(axis=1) >= _LEAST_HOURS_A_DAY
+
+
+@dataclass(frozen=True)
+class _Past:
+    """Series as [day, 24]. Their last row is lead day 1."""
+
+    prices: Floats
+    inputs: list[tuple[Floats, tuple[int, ...]]]
+    whole_days: np.ndarray
+    """The rows that can be trained on."""
+
+    @classmethod
+    def of(cls, known: Known, lags: Lags) -> "_Past":
+        days = int(known.start - known.hours_with_values("price")[0]) // 24 + 1
+        prices = trusted_prices(known, -days, days + 1)
+        whole_days = np.flatnonzero(_is_whole(prices[:-1]))[_WEEK:]
+        if not len(whole_days):
+            raise TooLittleHistoryError("lear needs whole days of prices, and nearly all days have gaps.")
+        hours = known.slots(-days, days + 1)
+        return cls(_filled(prices), [(known.at(name, hours), lags[name]) for name in lags], whole_days)
+
+    def forecast(self, window: int, days: int, penalty: float) -> Floats:
+        """[days, 24]. Later days have no inputs, so a model of prices alone is fed its own forecasts."""
+        start = self.whole_days[-window] - _WEEK
+        rows, today = self.whole_days[-window:] - start, len(self.prices) - 1 - start
+        prices, scale = _scaled(self.prices[start:], rows)
+        prices = np.concatenate([prices, np.empty((days - 1, 24), prices.dtype)])
+        weekdays = np.eye(_WEEK, dtype=prices.dtype)[np.arange(len(prices)) % _WEEK]
+        own = [(prices, _PRICE_LAGS), (weekdays, (0,))]
+        inputs = [
+            (_scaled(_filled(values[start:]), rows)[0], lags)
+            for values, lags in self.inputs
+            if _is_whole(values[start:][rows]).mean() >= _LEAST_SHARE_OF_WINDOW
+        ]
+        for day in range(today, today + days):
+            series = own + inputs if day == today else own
+            if day == today or (day == today + 1 and inputs):
+                weights, intercepts = lasso(_lagged(series, rows), prices[rows], penalty / window**0.5)
+            prices[day] = _lagged(series, day) @ weights + intercepts
+        return scale.invert(prices[today:].astype(float))
+
+
+def _lagged(series: list[tuple[Floats, tuple[int, ...]]], rows: np.ndarray | int) -> Floats:
+    return np.concatenate([values[rows - lag] for values, lags in series for lag in lags], axis=-1)
+
+
+def _filled(days: Floats) -> Floats:
+    """A gap takes the value of its hour on the last day that has one."""
+    latest = np.maximum.accumulate(np.arange(len(days))[:, None] * np.isfinite(days), axis=0)
+    return np.take_along_axis(days, latest, axis=0)
+
+
+def _scaled(days: Floats, rows: np.ndarray) -> tuple[Floats, PriceScale]:
+    """By the median and the MAD of the training rows, and then asinh."""
+    seen = days[rows].ravel()
+    seen = seen[np.isfinite(seen)]
+    level = np.median(seen)
+    # Solar power is zero more than half the time, and so is its MAD.
+    spread = max(_MAD_TO_SD * np.median(np.abs(seen - level)), 0.1 * seen.std()) or 1.0
+    scale = PriceScale(level, spread)
+    return or_zero(scale.apply(days)).astype(np.float32), scale
