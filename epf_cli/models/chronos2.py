@@ -1,0 +1,132 @@
+"""Chronos-2, Amazon's pretrained forecaster of time series. Needs the `chronos` extra."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
+from io import StringIO
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from epf_cli.errors import BadInputError, EpfError
+from epf_cli.features import calendar
+from epf_cli.features.power import place_mean
+from epf_cli.market import clock
+from epf_cli.market.choices import Inputs
+from epf_cli.market.clock import Hours
+from epf_cli.market.columns import variable_of
+from epf_cli.market.data import Floats
+from epf_cli.market.known import Known
+from epf_cli.models.base import Model, Parameters
+from epf_cli.models.memo import Arrays, Memo
+
+# These are among the levels that the network was trained on, and span every band.
+_LEVELS = [round(0.05 * step, 2) for step in range(1, 20)]
+_SATURDAY, _SUNDAY = 5, 6
+_LEAST_PAST_HOURS = 7 * 24
+# An outlook fills the hours between the newest observation and the horizon.
+_UNOBSERVED_HOURS = 3 * 24
+
+
+class Chronos2Parameters(Parameters):
+    weights: str = "amazon/chronos-2"
+    """A name on the Hugging Face hub, or a folder."""
+    context_hours: int = Field(2048, ge=_LEAST_PAST_HOURS, le=8192)
+
+
+class Chronos2(Model):
+    parameter_type = Chronos2Parameters
+    parameters: Chronos2Parameters
+    wants_outlook = True
+
+    def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
+        super().__init__(known, parameters, memo)
+        if self._outlooks(known, 1):
+            observed = known.inputs is Inputs.OBSERVED_WEATHER
+            self.basis = "prices+observed-weather" if observed else "prices+outlook"
+
+    def predict(self, known: Known, days: int) -> Floats:
+        return self.quantiles(known, days, np.array([0.5]))[:, 0]
+
+    def quantiles(self, known: Known, days: int, levels: Floats) -> Floats:
+        key = f"chronos2 quantiles {self.parameters!r} {days} {known.fingerprint}"
+        hours = self.memo.recall_saved(key, lambda: self._run(known, days))["quantiles"]
+        return np.array([np.interp(levels, _LEVELS, hour) for hour in hours])
+
+    def _run(self, known: Known, days: int) -> Arrays:
+        hours = self._hours(known, days)
+        past = hours < known.start
+        covariates = {"day_off": _days_off(known, hours), **self._outlooks(known, days)}
+        task = {
+            "target": known.at("price", hours[past]),
+            "past_covariates": {name: values[past] for name, values in covariates.items()},
+            "future_covariates": {name: values[~past] for name, values in covariates.items()},
+        }
+        with _quiet():
+            quantiles, _ = _pipeline(self.parameters.weights).predict_quantiles(
+                [task], prediction_length=int((~past).sum()), quantile_levels=_LEVELS
+            )
+        # Nothing in the network keeps its quantiles from crossing.
+        return {"quantiles": np.sort(np.asarray(quantiles[0][0]).astype(float), axis=1)}
+
+    def _hours(self, known: Known, days: int) -> Hours:
+        """The context, and then the horizon."""
+        first = max(known.start - self.parameters.context_hours, known.hours_with_values("price")[0])
+        return np.arange(first, known.horizon(days)[-1] + 1)
+
+    def _outlooks(self, known: Known, days: int) -> dict[str, Floats]:
+        """What has an outlook and a past, over `_hours`. A weather variable is the mean of its places."""
+        hours = self._hours(known, days)
+        past, recent = hours < known.start, hours >= known.start - _UNOBSERVED_HOURS
+        by_variable: dict[str, list[Floats]] = {}
+        for name, expected in known.outlook(hours[recent]).values.items():
+            values = known.past_weather(name, hours)
+            values[recent] = np.where(np.isnan(values[recent]), expected, values[recent])
+            if np.isfinite(values[past]).sum() >= _LEAST_PAST_HOURS and np.isfinite(values[~past]).any():
+                by_variable.setdefault(variable_of(name) or name, []).append(values)
+        return {name: place_mean(np.column_stack(places)) for name, places in sorted(by_variable.items())}
+
+
+def _days_off(known: Known, hours: Hours) -> Floats:
+    """1 on Sundays and national holidays, and a half on Saturdays."""
+    days = clock.market_days(clock.times_of(hours), known.market.timezone)
+    rows = (days - days[0]).days
+    facts = calendar.day_facts(known.market.holidays, days[0].date(), rows[-1] + 1)[rows]
+    weekday, holiday = facts[:, calendar.WEEKDAY], facts[:, calendar.HOLIDAY] == 1
+    return np.select([holiday | (weekday == _SUNDAY), weekday == _SATURDAY], [1.0, 0.5])
+
+
+@cache
+def _pipeline(weights: str) -> Any:
+    try:
+        from chronos import Chronos2Pipeline
+    except ImportError as error:
+        raise BadInputError(
+            f'chronos2 needs the chronos extra ({error}). Install it with: pip install "epf-cli[chronos]"'
+        ) from None
+    try:
+        return Chronos2Pipeline.from_pretrained(weights)
+    except (OSError, ValueError) as error:
+        raise EpfError(
+            f"The weights {weights} could not be loaded; the first use downloads them from huggingface.co. "
+            f"{error}"
+        ) from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Torch and transformers log, warn and draw progress bars, all of which cron would mail."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            redirect_stdout(StringIO()),
+            redirect_stderr(StringIO()),
+        ):
+            yield
+    finally:
+        logging.disable(level)
