@@ -196,4 +196,16 @@ def test_bad_paths_and_options_are_refused(autumn):
     later = saved(vendor("2024-11-05", "2024-11-06"))
     assert "no first day in common" in autumn.refusal(*COMPARE, first, "--compare", later)
     saved(vendor().assign(forecast=0), "acme/second.csv")
+    assert "comes again" in autumn.refusal(*COMPARE, "acme")
+    Path("acme/second.csv").unlink()
+    vendor().assign(forecast=0).to_parquet("acme/second.parquet", index=False)
     assert "disagree" in autumn.refusal(*COMPARE, "acme")
+
+
+def test_files_in_a_folder_settle_each_others_dates_and_a_fault_names_its_file(autumn):
+    for issued, run in vendor("2024-10-10", "2024-10-13", days=1).groupby("issued"):
+        days_first = run[["time", "forecast"]].assign(time=run["time"].dt.strftime("%d/%m/%Y %H:%M UTC"))
+        saved(days_first, f"acme/{issued:%Y%m%dT%H%MZ}.csv")
+    assert lead_errors(autumn.summary(*COMPARE, "acme")) == [1]
+    Path("acme/20241014T0700Z.csv").write_text("time,forecast\n15/10/2024 12:00 UTC,soon\n", "utf-8")
+    assert "20241014T0700Z.csv, line 2" in autumn.refusal(*COMPARE, "acme")

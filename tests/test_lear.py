@@ -45,17 +45,15 @@ def mae(data, first, last, every, inputs=Inputs.AS_ISSUED):
 @pytest.mark.parametrize("rows", [56, 600])
 def test_the_solver_agrees_with_scikit_learn(rows):
     random = np.random.default_rng(0)
-    inputs = random.normal(size=(rows, 100)).cumsum(axis=1)
-    targets = inputs[:, [5, 40, 90]] * [1, -2, 0.5] + random.normal(3, 2, (rows, 3))
-    penalty = 0.35 / rows**0.5
-    x, y = inputs / inputs.std(axis=0), targets / targets.std(axis=0)
+    inputs = random.normal(size=(rows, 100)).cumsum(axis=1) / 7
+    targets = inputs[:, [5, 40, 90]] * [7, -14, 3] + random.normal(3, 2, (rows, 3))
+    penalty = LearParameters().penalty / rows**0.5
+    x, y = inputs, targets / targets.std(axis=0)
     exact = Lasso(penalty, tol=1e-9, max_iter=100_000).fit(x, y)
     weights, intercepts = lasso(inputs, targets, penalty)
     assert np.abs((inputs @ weights + intercepts) / targets.std(axis=0) - exact.predict(x)).mean() < 0.01
     weights, _ = lasso(inputs, targets, penalty, steps=3000)
-    assert weights * inputs.std(axis=0)[:, None] / targets.std(axis=0) == pytest.approx(
-        exact.coef_.T, abs=1e-3
-    )
+    assert weights / targets.std(axis=0) == pytest.approx(exact.coef_.T, abs=1e-3)
 
 
 def test_it_beats_naive_on_every_lead_day_with_three_months_of_prices(epf):
@@ -104,6 +102,22 @@ def test_gaps_constant_inputs_and_a_young_input_do_no_harm():
     holed.loc["2024-09-10":"2024-09-20", "price"] = np.nan
     forecasts = [predicted(published_at(MarketData(ZONES["DE"], table), MORNING)) for table in (clean, holed)]
     assert np.abs(np.subtract(*forecasts)).mean() < 2
+
+
+def test_the_first_sunlight_in_an_hour_does_not_throw_the_forecast():
+    table = prices("2024-06-01", "2024-11-15").set_index("time")
+    dark = np.random.default_rng(0).uniform(0, 1, len(table))
+    table["solar_forecast"] = np.where((table.index.hour - 8) % 24 < 8, 20_000, dark)
+    brighter = table.copy()
+    brighter.loc["2024-10-22 04:00":"2024-10-22 07:00", "solar_forecast"] = 3000
+    usual, bright = (predicted(published_at(MarketData(ZONES["DE"], t), MORNING)) for t in (table, brighter))
+    assert np.abs(bright - usual).max() < 3
+
+
+def test_a_wild_input_cannot_take_the_forecast_far_outside_past_prices():
+    table = market().eval("price_exaa = price + 1")
+    table.loc["2024-10-23", "price_exaa"] = 1e6
+    assert predicted(published_at(MarketData(ZONES["DE"], table), MORNING)).max() < 4 * table["price"].max()
 
 
 def test_a_price_that_never_moves_is_forecast_as_it_is():

@@ -1,7 +1,7 @@
 """Forecasts that somebody else made: reading them, and setting them beside a backtest."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -88,7 +88,8 @@ def read_vendors(
     tables, names = [], set(taken)
     for path in dict.fromkeys(paths):
         label = path.resolve().name if path.is_dir() else path.stem
-        table = pd.concat([_read(file, label, market, spelling) for file in progress(_files(path), label)])
+        sheets = [_read(file, spelling) for file in progress(_files(path), label)]
+        table = pd.concat([_forecasts(sheet, label, market, spelling) for sheet in _joined(path, sheets)])
         table = _with_lead_days(_without_repeats(table, path), path, market.timezone)
         renamed = {name: _free_name(name, label, names) for name in table["model"].unique()}
         names.update(renamed.values())
@@ -143,10 +144,38 @@ def _files(path: Path) -> list[Path]:
     return sorted(files)
 
 
-def _read(path: Path, label: str, market: Market, spelling: Spelling) -> pd.DataFrame:
+def _read(path: Path, spelling: Spelling) -> Sheet:
     sheet = _forecast_columns(read_sheet(path, has_time_column, "the columns issued, time and forecast"))
-    if "issued" not in map(column_name, sheet.cells):
-        sheet = replace(sheet, cells=sheet.cells.assign(issued=_issued_in_name(sheet, spelling)))
+    if "issued" in map(column_name, sheet.cells):
+        return sheet
+    return replace(sheet, cells=sheet.cells.assign(issued=_issued_in_name(sheet, spelling)))
+
+
+@dataclass(frozen=True)
+class _Joined(Sheet):
+    """Several files as one sheet. An error still names the file and its line."""
+
+    sources: tuple[tuple[Sheet, int], ...] = ()
+
+    def error(self, message: str, line: int | None = None) -> BadInputError:
+        if line is None:
+            return super().error(message)
+        sheet, own_line = self.sources[line]
+        return sheet.error(message, own_line)
+
+
+def _joined(path: Path, sheets: list[Sheet]) -> Iterator[Sheet]:
+    """Files of one form are typed together. That is faster, and 13/02 in one settles 01/02 in another."""
+    forms: dict[object, list[Sheet]] = {}
+    for sheet in sheets:
+        forms.setdefault((sheet.separator, *sheet.cells.dtypes.items()), []).append(sheet)
+    for alike in forms.values():
+        cells = pd.concat([sheet.cells for sheet in alike], ignore_index=True)
+        sources = tuple((sheet, line) for sheet in alike for line in sheet.cells.index)
+        yield _Joined(path if len(alike) > 1 else alike[0].path, cells, (), alike[0].separator, sources)
+
+
+def _forecasts(sheet: Sheet, label: str, market: Market, spelling: Spelling) -> pd.DataFrame:
     table = _of_market(sheet, typed(sheet, spelling, _TEXTS).dropna(subset="forecast"), market)
     if "time" not in table or _is_daily(table["time"]):
         raise sheet.error("the forecasts are daily, and epf compares them by the hour or quarter hour.")

@@ -24,6 +24,8 @@ _MOST_INPUTS = 8
 _LEAST_HOURS_A_DAY = 20
 _LEAST_SHARE_OF_WINDOW = 0.8
 _MAD_TO_SD = 1.4826
+# How far a scaled forecast may lie outside the prices it was trained on: sinh makes any slip enormous.
+_MARGIN = 1.0
 
 Lags = dict[str, tuple[int, ...]]
 """For each input, the days before lead day 1 on which it is known."""
@@ -32,7 +34,7 @@ Lags = dict[str, tuple[int, ...]]
 class LearParameters(Parameters):
     windows: tuple[Annotated[int, Field(ge=14)], ...] = Field((56, 84, 1092, 1456), min_length=1)
     """Days to train on. The forecast is the mean of one model for each."""
-    penalty: float = Field(0.35, gt=0, allow_inf_nan=False)
+    penalty: float = Field(0.2, gt=0, allow_inf_nan=False)
     """The lasso's penalty is this over the square root of the number of training days."""
 
 
@@ -113,11 +115,12 @@ class _Past:
             for values, lags in self.inputs
             if _is_whole(values[start:][rows]).mean() >= _LEAST_SHARE_OF_WINDOW
         ]
+        lowest, highest = prices[rows].min() - _MARGIN, prices[rows].max() + _MARGIN
         for day in range(today, today + days):
             series = own + inputs if day == today else own
             if day == today or (day == today + 1 and inputs):
                 weights, intercepts = lasso(_lagged(series, rows), prices[rows], penalty / window**0.5)
-            prices[day] = _lagged(series, day) @ weights + intercepts
+            prices[day] = (_lagged(series, day) @ weights + intercepts).clip(lowest, highest)
         return scale.invert(prices[today:].astype(float))
 
 
@@ -132,7 +135,7 @@ def _filled(days: Floats) -> Floats:
 
 
 def _scaled(days: Floats, rows: np.ndarray) -> tuple[Floats, PriceScale]:
-    """By the median and the MAD of the training rows, and then asinh."""
+    """By the median and the MAD of the training rows, and then asinh. Single precision is faster."""
     seen = days[rows].ravel()
     seen = seen[np.isfinite(seen)]
     level = np.median(seen)
