@@ -91,8 +91,7 @@ def read_vendors(
         sheets = [_read(file, spelling) for file in progress(_files(path), label)]
         table = pd.concat([_forecasts(sheet, label, market, spelling) for sheet in _joined(path, sheets)])
         table = _with_lead_days(_without_repeats(table, path), path, market.timezone)
-        renamed = {name: _free_name(name, label, names) for name in table["model"].unique()}
-        names.update(renamed.values())
+        renamed = {name: _claim_name(name, label, names) for name in table["model"].unique()}
         tables.append(table.assign(model=table["model"].map(renamed)))
     table = pd.concat(tables, ignore_index=True)
     known = table["lead_day"] < 1
@@ -241,9 +240,7 @@ def _in_quarters(values: pd.DataFrame, minutes: int) -> pd.DataFrame:
 
 def _hourly(quarters: pd.DataFrame) -> pd.DataFrame:
     """An hour is the mean of all four quarters."""
-    hours = quarters.assign(time=quarters["time"].dt.floor("h")).groupby(
-        [*_RUN, "time", "lead_day"], sort=False
-    )
+    hours = quarters.assign(time=quarters["time"].dt.floor("h")).groupby([*_RUN, "time", "lead_day"])
     return hours.mean()[hours.size() == 4].reset_index()
 
 
@@ -259,9 +256,8 @@ def _without_repeats(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 def _with_lead_days(table: pd.DataFrame, path: Path, timezone: str) -> pd.DataFrame:
     """`lead_day` is below 1 on the days whose prices were out at the issue time."""
     first = {at: first_unpublished_day(Kind.PRICE, at, timezone) for at in table["issued"].unique()}
-    lead = (
-        clock.market_days(table["time"], timezone) - pd.DatetimeIndex(table["issued"].map(first))
-    ).days + 1
+    days = clock.market_days(table["time"], timezone)
+    lead = (days - pd.DatetimeIndex(table["issued"].map(first))).days + 1
     if not (lead >= 1).any():
         raise BadInputError(
             f"{path} has only forecasts of days whose prices were already out when they were issued "
@@ -270,7 +266,8 @@ def _with_lead_days(table: pd.DataFrame, path: Path, timezone: str) -> pd.DataFr
     return table.assign(lead_day=lead).sort_values(["issued", "time"])
 
 
-def _free_name(name: str, label: str, taken: set[str]) -> str:
+def _claim_name(name: str, label: str, taken: set[str]) -> str:
     while name in taken:
         name = f"{name} ({label})"
+    taken.add(name)
     return name
