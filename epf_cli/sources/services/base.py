@@ -1,0 +1,107 @@
+"""What a service module provides."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from epf_cli.cache.store import Batch, Store
+from epf_cli.market import clock
+from epf_cli.market.zones import Market
+from epf_cli.sources.services.access import Access
+from epf_cli.sources.services.link import Link
+
+Days = Sequence[date]
+"""Market days in order, not always adjacent."""
+
+# Europe's transparency rules, on which all the market services draw, took effect in 2015.
+FIRST_DAY = date(2015, 1, 1)
+# Until this day Germany shared its bidding zone with Austria.
+LAST_JOINT_DAY = date(2018, 9, 30)
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """What one piece of a feed brought."""
+
+    batches: Sequence[Batch] = ()
+    up_to_date: bool = False
+    """The service offered an outlook, and the cache has it already."""
+    faults: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    licence: str = ""
+    """As the reply states it."""
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(self.batches) or self.up_to_date
+
+
+def spans(most_days: int) -> Callable[[Days], list[Days]]:
+    """Splits days into as few pieces as it can, none longer than this from its first day to its last."""
+
+    def split(days: Days) -> list[Days]:
+        pieces: list[list[date]] = []
+        for day in reversed(days):
+            if not pieces or (pieces[-1][0] - day).days >= most_days:
+                pieces.append([])
+            pieces[-1].append(day)
+        return [piece[::-1] for piece in pieces]
+
+    return split
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Something that a service publishes day after day."""
+
+    name: str
+    read: Callable[[Days], Harvest]
+    """Asks for one piece. It may bring more than these days; values outside their span are dropped."""
+    until: date
+    """The last market day that could have been published by now."""
+    since: date = FIRST_DAY
+    split: Callable[[Days], list[Days]] = lambda days: [days]
+    columns: Collection[str] = ()
+    """The values that it may bring. A day on which one of them has a gap is asked for again."""
+    done: Collection[date] = ()
+    """Days that are never asked for."""
+    final_before: date = date.min
+    """Gaps before this day will never be filled, so it is enough to ask once."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One fetch from one service."""
+
+    store: Store
+    link: Link
+    now: datetime
+
+    @property
+    def market(self) -> Market:
+        return self.store.market
+
+    @property
+    def today(self) -> date:
+        return clock.market_day(self.now, self.market.timezone)
+
+    def span(self, days: Days) -> tuple[datetime, datetime]:
+        """The first instant of these days, and the first after them."""
+        timezone = self.market.timezone
+        return clock.day_start(days[0], timezone), clock.day_start(days[-1] + clock.DAY, timezone)
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    access: Access
+    licence: str
+    """The terms, and whom to credit."""
+    serves: Callable[[Market], bool]
+    feeds: Callable[[Visit], list[Feed]]
+    """Sends no request. The most urgent feed comes first."""
+    probe: Callable[[Visit], object]
+    """Sends one small request and reads the reply."""
+    has_prices: bool = False
+    is_fallback: bool = False
+    """Beside another default source of prices, it is asked only for the prices that are still missing."""

@@ -1,0 +1,151 @@
+"""Weather observed at DWD's stations. wetterdienst reads the files; `Link` fetches them.
+
+wetterdienst's own downloader would bring a second set of rules for retries, proxies and certificates, and
+megabytes of station lists every day.
+"""
+
+from contextlib import suppress
+from datetime import date, datetime
+from functools import partial, reduce
+from io import BytesIO
+from typing import NamedTuple
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from wetterdienst.metadata.period import Period
+from wetterdienst.model.metadata import ParameterModel
+from wetterdienst.provider.dwd.observation.metadata import DwdObservationMetadata
+from wetterdienst.provider.dwd.observation.parser import TRUE_LOCAL_TIME, parse_climate_observations_data
+from wetterdienst.util.network import File
+
+from epf_cli.cache.store import Batch, Resolution
+from epf_cli.market.clock import DAY, HOUR
+from epf_cli.sources.services.base import Days, Feed, Harvest, Service, Visit
+from epf_cli.sources.services.dwd_server import ACCESS, LICENCE, STATIONS, Station, is_german, listed
+from epf_cli.sources.services.link import Link, NotThereError, ServiceError
+
+NAME = "dwd"
+# Earlier stamps are partly in local time.
+_FIRST_DAY = date(2000, 1, 1)
+# The `recent` files hold about 500 days.
+_RECENT = 490 * DAY
+_WATTS_PER_M2 = 10_000 / 3600
+"""From J/cm² in an hour."""
+_HOURLY = DwdObservationMetadata.hourly
+_HOURLY_RADIATION = _HOURLY.solar.radiation_global
+
+
+class Variable(NamedTuple):
+    recent: ParameterModel
+    historical: ParameterModel
+
+
+VARIABLES = {
+    name: Variable(parameter, parameter)
+    for name, parameter in {
+        "wind_speed": _HOURLY.wind.wind_speed_mean,
+        "temperature": _HOURLY.temperature_air.temperature_air_2m,
+        "dew_point": _HOURLY.dew_point.temperature_dew_point_2m,
+        "pressure": _HOURLY.pressure.pressure_air_sea_level,
+    }.items()
+}
+# Hourly radiation comes a month late, and the ten-minute values the next morning.
+VARIABLES["radiation"] = Variable(DwdObservationMetadata.minute_10.solar.radiation_global, _HOURLY_RADIATION)
+
+
+def parse(archive: bytes, parameter: ParameterModel, since: datetime) -> pd.Series:
+    """One station's hourly values, by the start of the hour, from about `since` on."""
+    with ZipFile(BytesIO(archive)) as files:
+        (name,) = (name for name in files.namelist() if name.startswith("produkt"))
+        product = File(name, BytesIO(files.read(name)), 200)
+    columns = [parameter.name_original] + [TRUE_LOCAL_TIME] * (parameter is _HOURLY_RADIATION)
+    rows = (
+        parse_climate_observations_data([product], parameter.dataset, Period.RECENT)
+        .filter(pl.col("timestamp") >= since - HOUR)
+        .select("timestamp", pl.col(columns).cast(pl.Float64))
+        .collect()
+    )
+    times = pd.DatetimeIndex(rows["timestamp"].to_numpy(), tz="UTC", name="time").as_unit("us")
+    values = pd.Series(rows[parameter.name_original].to_numpy(), times)
+    if parameter is _HOURLY_RADIATION:
+        return _from_solar_hours(values, rows[TRUE_LOCAL_TIME].to_numpy()) * _WATTS_PER_M2
+    values = values[~times.duplicated()]
+    if parameter is VARIABLES["radiation"].recent:
+        starts = values.index - pd.Timedelta(minutes=10)
+        return values.groupby(starts.floor("h")).sum(min_count=6) * _WATTS_PER_M2
+    return values
+
+
+def _from_solar_hours(energy: pd.Series, solar_lead_minutes: np.ndarray) -> pd.Series:
+    """Spreads each true solar hour over the two UTC hours that it touches.
+
+    wetterdienst rounds an interval's end to the hour. How far solar time was ahead gives the minute back.
+    """
+    minute = -solar_lead_minutes % 60
+    last_hour = energy.index - pd.to_timedelta((minute >= 30).astype(int), "h")
+    shares = np.concatenate([minute / 60, 1 - minute / 60])
+    parts = pd.DataFrame(
+        {"energy": np.tile(energy, 2) * shares, "share": shares}, last_hour.append(last_hour - HOUR)
+    )
+    hours = parts.dropna().groupby(level=0).sum().rename_axis("time")
+    # Solar time drifts, so an hour's parts may add up to a minute more or less.
+    return (hours["energy"] / hours["share"]).where(hours["share"] > 0.95)
+
+
+def _folder(parameter: ParameterModel, period: str) -> str:
+    dataset = parameter.dataset
+    folder = f"{dataset.resolution.value.value}/{dataset.name_original}/"
+    period_folder = "" if parameter is _HOURLY_RADIATION else f"{period}/"
+    return f"/climate_environment/CDC/observations_germany/climate/{folder}{period_folder}"
+
+
+def _archives(link: Link, folder: str) -> list[str]:
+    if names := listed(link, folder, ".zip"):
+        return names
+    raise ServiceError("The folder lists no files.")
+
+
+def _read(visit: Visit, station: Station, variable: str, days: Days) -> Harvest:
+    first_recent = visit.today - _RECENT
+    periods = ["recent"] * (days[-1] >= first_recent) + ["historical"] * (days[0] < first_recent)
+    found = []
+    for period in periods:
+        parameter = getattr(VARIABLES[variable], period)
+        folder = _folder(parameter, period)
+        with suppress(NotThereError):
+            found += [
+                parse(visit.link.get(folder + name).content, parameter, visit.span(days)[0])
+                for name in _archives(visit.link, folder)
+                if f"_{station.observation_id}_" in name
+            ]
+    if not found:
+        return Harvest()
+    values = reduce(pd.Series.combine_first, found).round(2).to_frame(f"{station.place}__{variable}")
+    return Harvest([Batch(NAME, Resolution.HOUR, values)])
+
+
+def _feeds(visit: Visit) -> list[Feed]:
+    return [
+        Feed(
+            column := f"{station.place}__{variable}",
+            partial(_read, visit, station, variable),
+            visit.today - DAY,
+            _FIRST_DAY,
+            columns=[column],
+            final_before=visit.today - _RECENT,
+        )
+        for station in STATIONS
+        for variable in VARIABLES
+    ]
+
+
+SERVICE = Service(
+    NAME,
+    ACCESS,
+    LICENCE,
+    serves=is_german,
+    feeds=_feeds,
+    probe=lambda visit: _archives(visit.link, _folder(VARIABLES["wind_speed"].recent, "recent")),
+)

@@ -1,0 +1,186 @@
+"""Open-Meteo: modelled weather for any zone. Its free tier is non-commercial, so it is never assumed."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from epf_cli.cache.store import Batch, Resolution
+from epf_cli.market import clock
+from epf_cli.market.clock import DAY, HOUR
+from epf_cli.sources.services.access import Access, Pace
+from epf_cli.sources.services.base import Days, Feed, Harvest, Service, Visit, spans
+from epf_cli.sources.services.link import RefusedKeyError
+from epf_cli.sources.services.places import PLACES
+
+NAME = "open-meteo"
+_LIVE, _PAST, _PREVIOUS_RUNS = _HOSTS = tuple(
+    f"{name}.open-meteo.com" for name in ("api", "historical-forecast-api", "previous-runs-api")
+)
+_FIRST_PAST_DAY, _FIRST_RUN_DAY = date(2022, 1, 1), date(2024, 1, 1)
+# The live host has the last weeks too, and is the only one in the cheaper paid plan.
+_LIVE_PAST = 30 * DAY
+_OUTLOOK_DAYS, _PREVIOUS_DAYS = 10, 7
+_VARIABLES = {
+    "temperature_2m": "temperature",
+    "wind_speed_100m": "wind_speed_100m",
+    "shortwave_radiation": "radiation",
+    "dew_point_2m": "dew_point",
+    "pressure_msl": "pressure",
+    "wind_speed_10m": "wind_speed",
+}
+# Each costs seven times over in the archive, so only what a forecast rests on is asked of it.
+_ARCHIVED = list(_VARIABLES)[:3]
+_FACTORS = {"°C": 1, "hPa": 1, "W/m²": 1, "m/s": 1, "km/h": 1 / 3.6}
+_ARCHIVE_ISSUE_TIME = time(7, tzinfo=UTC)
+# The slowest global models are published about this long after they start.
+_RUN_DELAY = 8 * HOUR
+
+
+def parse(reply: dict, names: Sequence[str]) -> pd.DataFrame:
+    """One place's series under Open-Meteo's names and stamps, in our units."""
+    hourly, units = reply["hourly"], reply["hourly_units"]
+    if units["time"] == "unixtime":
+        times = pd.to_datetime(hourly["time"], unit="s", utc=True)
+    else:
+        # One offset holds for the whole reply, even across a clock change.
+        times = pd.to_datetime(hourly["time"], utc=True) - pd.Timedelta(seconds=reply["utc_offset_seconds"])
+    series = {name: np.array(hourly[name], float) for name in names if name in hourly}
+    return pd.DataFrame(
+        {
+            name: values * _FACTORS[units[name]]
+            for name, values in series.items()
+            if np.isfinite(values).any()
+        },
+        times.as_unit("us").rename("time"),
+    )
+
+
+def columns_of(place: str, series: pd.DataFrame) -> pd.DataFrame:
+    """Our names and stamps, for rows that are hours or pairs of a run and an hour."""
+    columns = {}
+    for name, values in series.items():
+        if name == "shortwave_radiation":
+            # It is the mean of the hour before its stamp.
+            keys = values.index.to_frame()
+            earlier = keys.assign(time=keys["time"] - HOUR).set_index(list(keys)).index
+            values = values.set_axis(earlier)
+        columns[f"{place}__{_VARIABLES[name]}"] = values
+    return pd.DataFrame(columns).round(2)
+
+
+def _ask(visit: Visit, host: str, names: Sequence[str], first: date, last: date) -> dict[str, pd.DataFrame]:
+    """Each place's series over whole UTC days."""
+    places, key = PLACES[visit.market.name], visit.link.access.key
+    asked = {
+        "latitude": ",".join(str(place.latitude) for place in places),
+        "longitude": ",".join(str(place.longitude) for place in places),
+        "hourly": ",".join(names),
+        "start_date": first,
+        "end_date": last,
+        "timezone": "GMT",
+        "timeformat": "unixtime",
+        "wind_speed_unit": "ms",
+    } | ({"apikey": key} if key else {})
+    calls = len(places) * max(1, len(names) / 10 * max(1, ((last - first).days + 1) / 14))
+    reply = visit.link.get("/v1/forecast", asked, host=host, calls=calls).json()
+    replies = reply if isinstance(reply, list) else [reply]
+    return {place.name: parse(one, names) for place, one in zip(places, replies, strict=True)}
+
+
+def _table(series: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    tables = [columns_of(place, one) for place, one in series.items() if one.size]
+    return pd.concat(tables, axis=1, sort=True) if tables else pd.DataFrame()
+
+
+def _harvest(values: pd.DataFrame) -> Harvest:
+    return Harvest([Batch(NAME, Resolution.HOUR, values)] if values.size else [])
+
+
+def _past(visit: Visit, host: str, days: Days) -> Harvest:
+    return _harvest(_table(_ask(visit, host, list(_VARIABLES), days[0] - DAY, days[-1] + DAY)))
+
+
+def _outlook(visit: Visit, newest_held: pd.DataFrame | None, days: Days) -> Harvest:
+    """The reply blends several models and names no run, so it counts as issued when it is first seen."""
+    today = visit.now.date()
+    values = _table(_ask(visit, _LIVE, list(_VARIABLES), today, today + _OUTLOOK_DAYS * DAY))
+    if values.empty:
+        return Harvest()
+    values = values[values.index > visit.now - HOUR].dropna(how="all")
+    if newest_held is not None and newest_held.reindex_like(values).equals(values):
+        return Harvest(up_to_date=True)
+    return _harvest(pd.concat({visit.now: values}, names=["issued"]))
+
+
+def rebuilt_runs(previous: pd.DataFrame, days: Days) -> pd.DataFrame:
+    """For each day's morning, what the runs that were out by then said of the hours to come.
+
+    `_previous_day3` is what was said 72 hours before each hour, so a morning's outlook is pieced together
+    from all seven. Where one has a gap an older run stands in, never a newer one.
+    """
+    mornings = pd.DatetimeIndex([datetime.combine(day, _ARCHIVE_ISSUE_TIME) for day in days]).as_unit("us")
+    leads = pd.timedelta_range(HOUR, _PREVIOUS_DAYS * DAY - _RUN_DELAY, freq="h", unit="us")
+    issued, lead = mornings.repeat(len(leads)), pd.TimedeltaIndex(np.tile(leads, len(mornings)))
+    days_before = np.ceil((lead + _RUN_DELAY) / DAY).astype(int)
+    columns = {}
+    for name in _ARCHIVED:
+        by_age = previous.reindex(columns=_previous_names(name)).bfill(axis="columns").reindex(issued + lead)
+        columns[name] = by_age.to_numpy()[np.arange(len(lead)), days_before - 1]
+    return pd.DataFrame(columns, pd.MultiIndex.from_arrays([issued, issued + lead], names=["issued", "time"]))
+
+
+def _previous_names(name: str) -> list[str]:
+    return [f"{name}_previous_day{age}" for age in range(1, _PREVIOUS_DAYS + 1)]
+
+
+def _archive(visit: Visit, days: Days) -> Harvest:
+    names = [previous for name in _ARCHIVED for previous in _previous_names(name)]
+    series = _ask(visit, _PREVIOUS_RUNS, names, days[0], days[-1] + (_PREVIOUS_DAYS - 1) * DAY)
+    return _harvest(_table({place: rebuilt_runs(one, days) for place, one in series.items()}))
+
+
+def _if_in_plan(read: Callable[[Days], Harvest], days: Days) -> Harvest:
+    """A key that is simply wrong has by now been refused by the live host, which is asked first."""
+    try:
+        return read(days)
+    except RefusedKeyError:
+        return Harvest(notes=["The archives refused the key. They need the Professional plan."])
+
+
+def _feeds(visit: Visit) -> list[Feed]:
+    today, timezone = visit.today, visit.market.timezone
+    newest, days_with_runs = None, set()
+    for batch in visit.store.outlooks(NAME):
+        issued = batch.values.index.unique("issued")
+        newest, days_with_runs = batch.values.loc[issued.max()], set(clock.market_days(issued, timezone).date)
+    columns = [f"{place.name}__{name}" for place in PLACES[visit.market.name] for name in _VARIABLES.values()]
+    older = partial(_if_in_plan, partial(_past, visit, _PAST))
+    archive = partial(_if_in_plan, partial(_archive, visit))
+    return [
+        Feed("outlook", partial(_outlook, visit, newest), today, today),
+        Feed(
+            "recent weather", partial(_past, visit, _LIVE), today - DAY, today - _LIVE_PAST, columns=columns
+        ),
+        Feed("past weather", older, today - _LIVE_PAST - DAY, _FIRST_PAST_DAY, spans(366), columns),
+        Feed("past outlooks", archive, today - DAY, _FIRST_RUN_DAY, spans(92), done=days_with_runs),
+    ]
+
+
+SERVICE = Service(
+    NAME,
+    Access(
+        _HOSTS,
+        "EPF_OPEN_METEO_URL",
+        "OPEN_METEO_API_KEY",
+        key_host_prefix="customer-",
+        # The free tier allows 600 a minute, weighted by places, series and days.
+        pace=Pace(per_minute=300, burst=150),
+    ),
+    "CC BY 4.0, Open-Meteo.com; without a paid key, for non-commercial use only.",
+    serves=lambda market: market.name in PLACES,
+    feeds=_feeds,
+    probe=lambda visit: _ask(visit, _LIVE, ["temperature_2m"], visit.today, visit.today),
+)

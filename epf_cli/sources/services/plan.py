@@ -1,0 +1,99 @@
+"""Which days to ask for: the new ones, the last ones again, and those with gaps."""
+
+from collections.abc import Collection, Iterable
+from datetime import date
+
+import pandas as pd
+
+from epf_cli.cache.files import write_parquet
+from epf_cli.cache.store import Batch, Resolution, Store, read_stored
+from epf_cli.market import clock
+from epf_cli.market.clock import DAY
+from epf_cli.sources.services.base import Days, Feed
+
+CORRECTION_DAYS = 7
+"""So many past days are always asked for again."""
+YOUNG_GAP_DAYS = 21
+"""A gap is asked for at every fetch up to this age, and after that ever more rarely."""
+# A column that ends, as nuclear power did, stops counting as a gap after the longest stretch that a
+# cut-short reply could have left out.
+_ENDED_AFTER = 28 * DAY
+
+
+def days_between(first: date, last: date) -> list[date]:
+    return [first + DAY * offset for offset in range((last - first).days + 1)]
+
+
+class Coverage:
+    """The days on which columns have a value for every interval."""
+
+    def __init__(self, batches: Iterable[Batch], timezone: str) -> None:
+        self._whole: dict[str, set[date]] = {}
+        self.spans: dict[str, tuple[date, date]] = {}
+        hourly = [_whole_hours(batch) for batch in batches if batch.resolution is not Resolution.DAY]
+        if not hourly:
+            return
+        present = pd.concat(hourly).eq(True).groupby(level="time").any()
+        hours = present.groupby(clock.market_days(present.index, timezone)).sum()
+        days = hours.index.date
+        lengths = [clock.first_hour(day + DAY, timezone) - clock.first_hour(day, timezone) for day in days]
+        for name, counts in hours.items():
+            if len(held := days[counts > 0]):
+                self._whole[name], self.spans[name] = set(days[counts == lengths]), (held[0], held[-1])
+
+    def gaps(self, columns: Collection[str], days: Days) -> list[date]:
+        """The days that have nothing, or lack part of a column that was being published at the time."""
+        spans = [(name, *self.spans[name]) for name in columns if name in self.spans]
+
+        def is_whole(day: date) -> bool:
+            due = [name for name, first, last in spans if first <= day <= last + _ENDED_AFTER]
+            return bool(due) and all(day in self._whole[name] for name in due)
+
+        return [day for day in days if not is_whole(day)]
+
+
+def _whole_hours(batch: Batch) -> pd.DataFrame:
+    present = batch.values.notna()
+    return present.groupby(present.index.floor("h")).sum() == 60 // batch.resolution.minutes
+
+
+class Plan:
+    """One service's days to ask for. Remembers how often old gaps were asked for, since most never close."""
+
+    def __init__(self, store: Store, source: str, today: date) -> None:
+        self._store, self._today = store, today
+        self._path = store.path / "asked" / f"{source}.parquet"
+        self.coverage = Coverage(store.values(source), store.market.timezone)
+        self._asked: dict[str, dict[date, tuple[int, date]]] = {}
+        if self._path.exists():
+            for feed, day, times, last in read_stored(self._path).itertuples(index=False):
+                self._asked.setdefault(feed, {})[day] = times, last
+
+    def wanted(self, feed: Feed, days: Days, everything: bool) -> list[date]:
+        days = [day for day in days if feed.since <= day <= feed.until and day not in feed.done]
+        gaps, asked = set(self.coverage.gaps(feed.columns, days)), self._asked.setdefault(feed.name, {})
+        for day in asked.keys() & set(days) - gaps:
+            del asked[day]
+
+        def is_due(day: date) -> bool:
+            if day not in asked:
+                return True
+            times, last = asked[day]
+            # At the next fetch, and then after 3, 15, 63 and 255 days.
+            return day >= feed.final_before and (self._today - last).days >= 4 ** (times - 1) - 1
+
+        recent = self._today - CORRECTION_DAYS * DAY
+        return [day for day in days if everything or day >= recent or (day in gaps and is_due(day))]
+
+    def answered(self, feed: Feed, days: Days) -> None:
+        asked = self._asked[feed.name]
+        for day in days:
+            if (self._today - day).days > YOUNG_GAP_DAYS:
+                asked[day] = asked.get(day, (0,))[0] + 1, self._today
+
+    def save(self) -> None:
+        """Call it only once the answers are stored."""
+        rows = [(feed, day, *tries) for feed, days in self._asked.items() for day, tries in days.items()]
+        if rows or self._path.exists():
+            with self._store.cache.writing():
+                write_parquet(pd.DataFrame(rows, columns=["feed", "day", "times", "last"]), self._path)

@@ -1,0 +1,76 @@
+"""What is done to every service's values before they are stored."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+
+from epf_cli.cache.store import Batch, Resolution
+from epf_cli.market import clock
+from epf_cli.market.zones import Market
+from epf_cli.sources.services.base import Harvest
+
+_PRICES = ("price", "price_exaa")
+# A shorter stretch of one price can be real.
+_LEAST_CONSTANT_HOURS = 20
+
+
+def screened(harvest: Harvest, start: datetime, end: datetime, market: Market) -> Harvest:
+    """Keeps values from `start` to before `end`, and prices only where and as they were really traded."""
+    batches, notes = [], list(harvest.notes)
+    for batch in harvest.batches:
+        values = batch.values.where(np.isfinite(batch.values))
+        if batch.is_outlook:
+            batches.append(replace(batch, values=values))
+            continue
+        values = values[(values.index >= start) & (values.index < end)]
+        for name in values.columns.intersection(_PRICES):
+            days = clock.market_days(values.index, market.timezone)
+            constant = _on_constant_day(values[name], days, batch.resolution)
+            values[name] = values[name].mask(constant)
+            notes += [
+                f"{name} was one constant on {day:%Y-%m-%d}. It was left out and will be asked for again."
+                for day in days[constant].unique()
+            ]
+        if "price" in values and batch.resolution is not Resolution.HOUR:
+            repeats = _on_hourly_day(values["price"], market)
+            hourly = values[repeats].groupby(values.index[repeats].floor("h"))[["price"]].first()
+            batches.append(Batch(batch.source, Resolution.HOUR, hourly))
+            values["price"] = values["price"].mask(repeats)
+        batches.append(replace(batch, values=values))
+    return replace(harvest, batches=[b for b in batches if b.values.notna().any(axis=None)], notes=notes)
+
+
+def _on_constant_day(prices: pd.Series, days: pd.DatetimeIndex, resolution: Resolution) -> np.ndarray:
+    """Such a day is a publisher's placeholder. Stored, it would hide another source's real prices."""
+    by_day = prices.groupby(days)
+    hours = by_day.transform("count") * resolution.minutes / 60
+    return ((by_day.transform("nunique") == 1) & (hours >= _LEAST_CONSTANT_HOURS)).to_numpy()
+
+
+def _on_hourly_day(prices: pd.Series, market: Market) -> np.ndarray:
+    """Before the auction had quarters, services sent each hour's price four times, or as its first one."""
+    days = clock.market_days(prices.index, market.timezone)
+    varies = prices.groupby(prices.index.floor("h")).transform("nunique") > 1
+    before = days.date < (market.quarter_hours_from or date.max)
+    return before & ~varies.groupby(days).transform("any").to_numpy()
+
+
+def joined(batches: Iterable[Batch]) -> list[Batch]:
+    """One batch of each sort in place of thousands, which the store would merge one by one."""
+    parts: dict[tuple[str, Resolution, bool], dict[str, list[pd.Series]]] = {}
+    for batch in batches:
+        columns = parts.setdefault((batch.source, batch.resolution, batch.is_outlook), {})
+        for name, column in batch.values.items():
+            columns.setdefault(name, []).append(column)
+
+    def one(pieces: list[pd.Series]) -> pd.Series:
+        column = pd.concat(pieces).dropna()
+        return column[~column.index.duplicated(keep="last")].sort_index()
+
+    return [
+        Batch(source, resolution, pd.concat({name: one(c) for name, c in columns.items()}, axis=1, sort=True))
+        for (source, resolution, _), columns in parts.items()
+    ]

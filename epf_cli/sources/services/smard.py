@@ -1,0 +1,95 @@
+"""SMARD, the German regulator's market data: a JSON file for each series and week."""
+
+from datetime import date
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from epf_cli.cache.store import Batch, Resolution
+from epf_cli.market.clock import DAY
+from epf_cli.market.columns import Kind, kind_of
+from epf_cli.sources.services.access import Access
+from epf_cli.sources.services.base import FIRST_DAY, LAST_JOINT_DAY, Days, Feed, Harvest, Service, Visit
+
+NAME = "smard"
+_SERIES = {
+    4169: "price",
+    251: "price",
+    410: "load",
+    411: "load_forecast",
+    123: "wind_onshore_forecast",
+    3791: "wind_offshore_forecast",
+    125: "solar_forecast",
+    4067: "gen_wind_onshore",
+    1225: "gen_wind_offshore",
+    4068: "gen_solar",
+    4066: "gen_biomass",
+    1226: "gen_hydro",
+    4070: "gen_pumped_storage",
+    1228: "gen_other_renewable",
+    1223: "gen_lignite",
+    4069: "gen_hard_coal",
+    4071: "gen_gas",
+    1224: "gen_nuclear",
+    1227: "gen_other_conventional",
+}
+_SINCE = {4169: LAST_JOINT_DAY + DAY}
+_UNTIL = {251: LAST_JOINT_DAY, 1224: date(2023, 4, 15)}
+
+
+def parse(reply: dict, column: str) -> Batch:
+    """A week's file. Values still to come are null, so its stamps always show its resolution."""
+    stamps, values = np.array(reply["series"], dtype=float).T
+    resolution = Resolution(f"{np.diff(stamps).min() / 60_000:g}min")
+    if column != "price":
+        # From MWh in the interval to MW.
+        values = values * (60 // resolution.minutes)
+    times = pd.DatetimeIndex(stamps.astype("datetime64[ms]"), tz="UTC", name="time").as_unit("us")
+    return Batch(NAME, resolution, pd.DataFrame({column: values}, times))
+
+
+def _week_starts(visit: Visit, series: int) -> list[int]:
+    index = visit.link.index(f"/app/chart_data/{series}/DE/index_quarterhour.json")
+    return [int(stamp) for stamp in index.json()["timestamps"]]
+
+
+def _read(visit: Visit, series: int, days: Days) -> Harvest:
+    monday = days[0] - days[0].weekday() * DAY
+    start, end = (instant.timestamp() * 1000 for instant in visit.span([monday, monday + 6 * DAY]))
+    paths = [
+        f"/app/chart_data/{series}/DE/{series}_DE_quarterhour_{stamp}.json"
+        for stamp in _week_starts(visit, series)
+        if start <= stamp < end
+    ]
+    return Harvest([parse(visit.link.get(path).json(), _SERIES[series]) for path in paths])
+
+
+def _weeks(days: Days) -> list[Days]:
+    return [list(week) for _, week in groupby(days, lambda day: day.isocalendar()[:2])]
+
+
+def _feeds(visit: Visit) -> list[Feed]:
+    return [
+        Feed(
+            column,
+            partial(_read, visit, series),
+            _UNTIL.get(series, visit.today + DAY * (kind_of(column) is not Kind.ACTUAL)),
+            _SINCE.get(series, FIRST_DAY),
+            _weeks,
+            [column],
+        )
+        for series, column in _SERIES.items()
+    ]
+
+
+SERVICE = Service(
+    NAME,
+    Access(("www.smard.de",), "EPF_SMARD_URL", connections=4),
+    "CC BY 4.0, Bundesnetzagentur | SMARD.de.",
+    serves=lambda market: market.name == "DE",
+    feeds=_feeds,
+    probe=lambda visit: _week_starts(visit, 4169),
+    has_prices=True,
+)
