@@ -1,0 +1,43 @@
+import re
+
+import pandas as pd
+
+from tests.loopback.server import Reply, Server, as_json, with_nulls
+from tests.loopback.world import DAY, ZONE, now, published
+
+SERIES = {
+    4169: "price",
+    251: "price",
+    410: "load",
+    411: "load_forecast",
+    123: "wind_onshore_forecast",
+    3791: "wind_offshore_forecast",
+    125: "solar_forecast",
+    4067: "gen_wind_onshore",
+    1225: "gen_wind_offshore",
+    4068: "gen_solar",
+    4071: "gen_gas",
+}
+
+
+class Smard(Server):
+    def answer(self, request):
+        asked = re.fullmatch(
+            r"/app/chart_data/(\d+)/DE/(?:index_quarterhour|\1_DE_quarterhour_(\d+))\.json", request.path
+        )
+        column = SERIES.get(int(asked[1])) if asked else None
+        if column not in self.data:
+            return Reply(status=404)
+        first, last = self.data.index[0] - 6 * DAY, min(self.data.index[-1], now() + DAY)
+        mondays = pd.date_range(
+            first.tz_convert(ZONE).date(), last.tz_convert(ZONE).date(), freq="W-MON", tz=ZONE, unit="ms"
+        )
+        if not asked[2]:
+            return as_json({"timestamps": mondays.asi8.tolist()})
+        if int(asked[2]) not in mondays.asi8:
+            return Reply(status=404)
+        monday = pd.Timestamp(int(asked[2]), unit="ms", tz=ZONE)
+        values = published(self.data, column, monday, monday + pd.DateOffset(days=7))
+        amounts = with_nulls(values if column == "price" else values / 4)
+        series = list(zip(values.index.as_unit("ms").asi8.tolist(), amounts, strict=True))
+        return as_json({"meta_data": {"version": 1}, "series": series})
