@@ -26,7 +26,7 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def _no_settings_from_outside(monkeypatch, tmp_path):
     for name in list(os.environ):
-        if name.startswith(("EPF_", "ENTSOE_")) and name != "EPF_REFERENCE_DATA":
+        if name.startswith(("EPF_", "ENTSOE_", "OPEN_METEO_")) and name != "EPF_REFERENCE_DATA":
             monkeypatch.delenv(name)
     monkeypatch.setenv("EPF_CACHE", str(tmp_path / "default-cache"))
 
