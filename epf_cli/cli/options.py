@@ -10,7 +10,7 @@ from epf_cli.market.choices import MOST_DAYS, DateOrder, Inputs
 if TYPE_CHECKING:
     from epf_cli.sources.tables import Spelling
 
-_FILES = "How to read files"
+FILES = "How to read files"
 
 
 def _check_resolution(minutes: int | None) -> int | None:
@@ -29,14 +29,14 @@ LastDay = Annotated[str | None, typer.Option("--to", metavar="DAY", help="The la
 InputsOption = Annotated[Inputs, typer.Option(help="Widen what the models may see. That is hindsight.")]
 
 Timezone = Annotated[
-    str | None, typer.Option(metavar="ZONE", help="The zone of times that have none.", rich_help_panel=_FILES)
+    str | None, typer.Option(metavar="ZONE", help="The zone of times that have none.", rich_help_panel=FILES)
 ]
 Decimal = Annotated[
     str | None,
-    typer.Option(metavar=".|,", help="The decimal mark, if it is unclear.", rich_help_panel=_FILES),
+    typer.Option(metavar=".|,", help="The decimal mark, if it is unclear.", rich_help_panel=FILES),
 ]
 DateOrderOption = Annotated[
-    DateOrder | None, typer.Option(help="Day or month first, if it is unclear.", rich_help_panel=_FILES)
+    DateOrder | None, typer.Option(help="Day or month first, if it is unclear.", rich_help_panel=FILES)
 ]
 
 

@@ -1,5 +1,6 @@
 """Reports on what was imported and prepared."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,17 +15,34 @@ from epf_cli.reports.report import Block, Chart, Report, Table, Text
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+    from epf_cli.sources.importing import ImportedFile
+
 _DAYS_ONLY = {"first": "%Y-%m-%d", "last": "%Y-%m-%d"}
 
 
-def import_report(understood: pd.DataFrame, change: Change, market: Market) -> Report:
-    blocks: list[Block] = [
-        Table(f"{file}{' (outlooks)' * (kind == 'outlook')}", rows.drop(columns=["file", "kind"]))
-        for (file, kind), rows in understood.groupby(["file", "kind"], sort=False)
-    ]
+def import_report(
+    files: Sequence["ImportedFile"], understood: pd.DataFrame, change: Change, market: Market
+) -> Report:
     counts = f"{change.new:,} new values, {change.replaced:,} replaced, {change.unchanged:,} already there."
-    summary = {"market": market.name, **asdict(change), "columns": understood}
-    return Report(f"Imported into {market.name}", [Text(counts), *blocks], summary)
+    blocks: list[Block] = [Text(counts)]
+    for file in files:
+        rows = file.columns
+        what = f"{file.format} of outlooks" if (rows["kind"] == "outlook").any() else file.format
+        same_names = (rows["column"] == rows["header"]).all()
+        shown = rows.drop(columns=["kind", "header"] if same_names else "kind")
+        blocks.append(Table(f"{file.path.name} ({what}, kept as {file.source})", shown))
+        if file.timezone:
+            blocks.append(Text(f"Times that name no zone themselves were read in {file.timezone}."))
+        if file.left_out:
+            blocks.append(
+                Text(f"Left out: {'; '.join(header.partition(' [')[0] for header in file.left_out)}.")
+            )
+    about = [
+        {"file": f.path.name, "format": f.format, "left_out": f.left_out, "warnings": f.warnings}
+        for f in files
+    ]
+    summary = {"market": market.name, **asdict(change), "files": about, "columns": understood}
+    return Report(f"Imported into {market.name}", blocks, summary)
 
 
 def prepare_report(table: pd.DataFrame, quality: pd.DataFrame, market: Market, minutes: int) -> Report:

@@ -1,16 +1,20 @@
 """Writing a command's table as Parquet, CSV, JSON or xlsx."""
 
+import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from epf_cli.cache.files import replacing, write_parquet
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import CsvStyle
+from epf_cli.sources.cells import FORMULA_START
+from epf_cli.sources.tables import offset_column
 
 SUFFIXES = (".parquet", ".csv", ".json", ".xlsx")
 _MOST_SHEET_ROWS = 1_048_575
-_FORMULA_START = r"^([=+\-@\t\r])"
 
 
 def write_table(table: pd.DataFrame, path: Path, timezone: str, style: CsvStyle = CsvStyle.PLAIN) -> None:
@@ -23,7 +27,7 @@ def write_table(table: pd.DataFrame, path: Path, timezone: str, style: CsvStyle 
         if suffix == ".csv":
             scratch.write_bytes(as_csv(table, timezone, style))
         elif suffix == ".json":
-            _with_text_times(table, timezone).to_json(scratch, orient="records", indent=1, date_format="iso")
+            scratch.write_text(_as_json(table, timezone), "utf-8")
         else:
             _write_workbook(table, scratch, timezone)
 
@@ -31,13 +35,34 @@ def write_table(table: pd.DataFrame, path: Path, timezone: str, style: CsvStyle 
 def as_csv(table: pd.DataFrame, timezone: str, style: CsvStyle) -> bytes:
     def inert(text: pd.Series | pd.Index) -> pd.Series | pd.Index:
         """A spreadsheet would run text that starts like a formula."""
-        return text.str.replace(_FORMULA_START, r"'\1", regex=True)
+        return text.astype("str").str.replace(f"^({FORMULA_START})", r"'\1", regex=True)
 
-    table = table.assign(**{name: inert(table[name]) for name in table.select_dtypes("str")})
+    texts = [name for name, column in table.items() if infer_dtype(column) in ("string", "categorical")]
+    table = table.assign(**{name: inert(table[name]) for name in texts})
     table = _with_text_times(table, timezone).set_axis(inert(table.columns), axis="columns")
-    if style is CsvStyle.DE:
-        return table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n").encode("utf-8-sig")
-    return table.to_csv(index=False, lineterminator="\n").encode()
+    if style is CsvStyle.PLAIN:
+        return table.to_csv(index=False, lineterminator="\n").encode()
+    digits = "%.4f" if _all_like_thousands(table) else None
+    text = table.to_csv(index=False, sep=";", decimal=",", float_format=digits, lineterminator="\r\n")
+    return text.encode("utf-8-sig")
+
+
+def _all_like_thousands(table: pd.DataFrame) -> bool:
+    """If every number has three decimals, nothing in the file would tell 1,234 from a thousand and more."""
+    numbers = table.select_dtypes("floating").to_numpy(float)
+    numbers = numbers[~np.isnan(numbers)]
+    return bool(((numbers.round(3) == numbers) & (numbers.round(2) != numbers)).all())
+
+
+def _as_json(table: pd.DataFrame, timezone: str) -> str:
+    # pandas' own writer keeps no more than 15 digits.
+    rows = _finite_or_none(_with_text_times(table, timezone)).to_dict("records")
+    lines = ",\n".join(json.dumps(row, ensure_ascii=False, default=str) for row in rows)
+    return f"[\n{lines}\n]\n"
+
+
+def _finite_or_none(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None)
 
 
 def _wall_and_offset(times: pd.Series, timezone: str) -> tuple[pd.Series, pd.Series]:
@@ -55,6 +80,8 @@ def _with_text_times(table: pd.DataFrame, timezone: str) -> pd.DataFrame:
     for name in table.select_dtypes("datetimetz"):
         wall, offset = _wall_and_offset(table[name], timezone)
         table[name] = pd.Series(wall.to_numpy("datetime64[s]").astype(str), table.index, "str") + offset
+    for name in table.select_dtypes("datetime"):
+        table[name] = table[name].astype("str")
     return table
 
 
@@ -69,9 +96,7 @@ def _write_workbook(table: pd.DataFrame, path: Path, timezone: str) -> None:
     table = table.copy()
     for name in table.select_dtypes("datetimetz"):
         table[name], offset = _wall_and_offset(table[name], timezone)
-        table.insert(
-            table.columns.get_loc(name) + 1, "utc_offset" if name == "time" else f"{name}_utc_offset", offset
-        )
+        table.insert(table.columns.get_loc(name) + 1, offset_column(name), offset)
     book = Workbook(write_only=True)
     tab = book.create_sheet("epf")
     tab.freeze_panes = "A2"
@@ -81,12 +106,16 @@ def _write_workbook(table: pd.DataFrame, path: Path, timezone: str) -> None:
         )
 
     def cell(value: object) -> object:
+        if isinstance(value, float) and float(f"{value:.16g}") != value:
+            number = WriteOnlyCell(tab, repr(value))
+            number.data_type = "n"  # Left alone, openpyxl would drop the 17th digit.
+            return number
         if not isinstance(value, str):
-            return None if pd.isna(value) else value
+            return value
         text = WriteOnlyCell(tab, ILLEGAL_CHARACTERS_RE.sub("", value))
         text.data_type = "s"  # Left alone, text that starts with = would become a formula.
         return text
 
-    for row in (table.columns, *table.itertuples(index=False)):
+    for row in (table.columns, *_finite_or_none(table).itertuples(index=False)):
         tab.append([cell(value) for value in row])
     book.save(path)

@@ -11,6 +11,8 @@ from epf_cli.sources.cells import Sheet
 _MAY_BE_DAILY = (Kind.FUEL, Kind.OTHER)
 _OUTLOOK_KINDS = (Kind.WEATHER, Kind.ACTUAL)
 _QUARTER = pd.Timedelta(minutes=15)
+_ENOUGH_ROWS = 3
+"""To tell a pattern from a few corrected values."""
 
 
 def table_batches(sheet: Sheet, table: pd.DataFrame, source: str, timezone: str) -> list[Batch]:
@@ -18,13 +20,23 @@ def table_batches(sheet: Sheet, table: pd.DataFrame, source: str, timezone: str)
     table = table.dropna(how="all", axis="columns")
     keys = [key for key in KEY_COLUMNS if key in table]
     columns = list(table.columns.drop(keys))
+    for name in table[columns].select_dtypes(exclude="number"):
+        if kind_of(name) is not Kind.OTHER or table[name].dtype.kind != "b":
+            raise sheet.error(f"{name} holds no numbers.", table[name].first_valid_index())
+    table = table.astype(dict.fromkeys(columns, float))
     if "issued" in keys and (others := [name for name in columns if kind_of(name) not in _OUTLOOK_KINDS]):
         raise sheet.error(
             f"with its issued column this is an outlook, which holds weather (<place>__<variable>), load "
             f"and gen_*, but not {others[0]}."
         )
+    if "date" in keys and "hour" in columns:
+        raise sheet.error(
+            "hour may count from 0 or from 1. Give each interval's start instead, like 13:00, in a column "
+            "named time."
+        )
     _refuse_daily_series(sheet, table, columns)
     if "date" in keys:
+        _refuse_monthly_series(sheet, table["date"])
         return [Batch(source, Resolution.DAY, _unique(sheet, table, keys))]
     fuels = [name for name in columns if kind_of(name) is Kind.FUEL]
     batches = []
@@ -38,6 +50,12 @@ def table_batches(sheet: Sheet, table: pd.DataFrame, source: str, timezone: str)
     if (off_grid := table["time"] != table["time"].dt.floor(_QUARTER)).any():
         line = off_grid.idxmax()
         raise sheet.error(f"{table['time'][line]} is not the start of an hour or of a quarter hour.", line)
+    minutes = table["time"].dt.minute
+    if len(minutes) >= _ENOUGH_ROWS and minutes.iloc[0] and minutes.nunique() == 1:
+        raise sheet.error(
+            f"every time is {minutes.iloc[0]} minutes past an hour in UTC, and an hour's time is its start. "
+            "Check the zone."
+        )
     return batches + by_resolution(_unique(sheet, table, keys), source, timezone)
 
 
@@ -71,6 +89,7 @@ def _spacing(present: np.ndarray, hours: np.ndarray, days: np.ndarray, minute: n
     # One value at the top of an hour, next to split hours and no whole one, is a quarter with gaps after it.
     fine = np.isin(hours, split) | (beside(split) & ~beside(whole))
     halves = present & (minute == 30) & ~np.isin(days, days[present & (minute % 30 > 0)])
+    halves &= beside(hours[halves])
     in_halves = np.isin(days, days[halves]) | (np.isin(hours - 1, hours[halves]) & ~np.isin(hours, split))
     return np.select([~present, ~fine, in_halves], [0, 60, 30], 15)
 
@@ -82,14 +101,25 @@ def _refuse_daily_series(sheet: Sheet, table: pd.DataFrame, columns: list[str]) 
         if "date" in table or _is_daily(table["time"][table[name].notna()]):
             raise sheet.error(
                 f"{name} is daily, and epf needs it by the hour or quarter hour, with each interval's start "
-                "in a column named time."
+                'in a column named time. If it is a fuel\'s price, say so: --column "HEADER=gas_price"'
             )
 
 
 def _is_daily(times: pd.Series) -> bool:
-    """A few corrected hours may lie days apart too, but hardly a week of them at one time of day."""
+    """A few corrected hours may lie days apart too, but hardly all at one time of day."""
+    if (times.head(100).diff().abs() == clock.HOUR).any():
+        return False
     steps = times.drop_duplicates().sort_values().diff().dropna()
-    return len(steps) >= 6 and steps.min() >= 23 * clock.HOUR and times.dt.hour.nunique() <= 2
+    hours_off = (steps / clock.HOUR + 1) % 24 - 1  # A clock change accounts for one.
+    return len(steps) + 1 >= _ENOUGH_ROWS and steps.min() >= 23 * clock.HOUR and hours_off.abs().max() <= 1
+
+
+def _refuse_monthly_series(sheet: Sheet, days: pd.Series) -> None:
+    if days.nunique() >= _ENOUGH_ROWS and (days.dt.day == 1).all():
+        raise sheet.error(
+            "the values are monthly. A model would see each month's mean on its second day, before anyone "
+            "could know it. Give daily values, or date each by the last day of its month."
+        )
 
 
 def _unique(sheet: Sheet, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -1,77 +1,140 @@
-"""Numbers as people and spreadsheets spell them."""
+"""Numbers and truth values as people and spreadsheets spell them."""
+
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from epf_cli.sources.cells import Sheet
 
-_MISSING = {"-", "--", "\u2013", "\u2014", "n/a", "n/e", "na", "nan", "none", "null", "#n/a", "#nv", "n.a."}
-# Spaces and apostrophes only ever group digits. A currency's sign comes with a spreadsheet's format.
-_DECORATION = "[\\s\u00a0\u202f'\u2019\u20ac$\u00a3]"
+_MISSING = ["-", "--", "\u2013", "\u2014", "n/a", "n/e", "na", "nan", "none", "null", "#n/a", "#nv", "n.a."]
+_TRUTH = {"true": True, "wahr": True, "false": False, "falsch": False}
+_TIDYING = (
+    ("[\u00a0\u202f\u2009]", " "),
+    ("\u2212", "-"),
+    (r" *[€$£] *", ""),
+    (r"^\((.+)\)$", r"-\1"),
+    (r"^(.*\d)-$", r"-\1"),
+    (r"^([+-]) ", r"\1"),
+    # Spaces and apostrophes only ever group thousands.
+    ("[ '\u2019](\\d{3})\\b", r"\1"),
+)
 _NUMBER = {
     ".": r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?",
     ",": r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?",
 }
 _OTHER_MARK = {".": ",", ",": "."}
+_GLANCE = 50
 
 
-def parse_numbers(sheet: Sheet, cells: pd.DataFrame, decimal: str | None = None) -> pd.DataFrame:
+def parse_numbers(
+    sheet: Sheet, cells: pd.DataFrame, decimal: str | None = None, two_decimals: bool = False
+) -> pd.DataFrame:
     """These columns of a sheet as floats.
 
     Unless `decimal` gives the decimal mark, each column's own cells decide it. Where they fit both marks
-    (1.234), the rest of the file decides, and failing that the file is refused.
+    (1.234), the rest of the file decides, and failing that the file is refused, unless its publisher is
+    known to give no more than `two_decimals`.
     """
-    texts = {name: _text_of(column) for name, column in cells.items() if column.dtype.kind not in "iuf"}
-    fitting = {name: _fitting_marks(sheet, name, text, decimal) for name, text in texts.items()}
-    in_file = {marks[0] for marks in fitting.values() if len(marks) == 1}
-    numbers = {}
-    for name, column in cells.items():
-        if name not in texts:
-            numbers[name] = column.astype(float)
-            continue
-        text, marks = texts[name], fitting[name]
-        mark = marks[0] if len(marks) == 1 else _settle_mark(sheet, name, text, in_file)
-        parsed = text.str.replace(_OTHER_MARK[mark], "").str.replace(mark, ".").astype("double[pyarrow]")
-        numbers[name] = parsed.astype(float).combine_first(column[_is_number(column)].astype(float))
-    table = pd.DataFrame(numbers, index=cells.index)
-    for row, place in np.argwhere(np.isinf(table.to_numpy()))[:1]:
+    spelt = {
+        name: _text_and_marks(sheet, column, decimal)
+        for name, column in cells.items()
+        if column.dtype.kind not in "iuf"
+    }
+    in_file = {marks[0] for _, marks in spelt.values() if len(marks) == 1}
+    table = pd.DataFrame(
+        {name: column.astype(float) for name, column in cells.items() if name not in spelt}, cells.index
+    )
+    parsed = {}
+    for name, (text, marks) in spelt.items():
+        mark = marks[0] if len(marks) == 1 else _settle_mark(sheet, text, in_file, two_decimals)
+        plain = text.str.replace(_OTHER_MARK[mark], "")
+        plain = plain if mark == "." else plain.str.replace(mark, ".")
+        parsed[name] = pd.Series(np.asarray(pa.array(plain).cast(pa.float64())), text.index)
+        if cells[name].dtype == object:
+            parsed[name] = parsed[name].combine_first(cells[name][_is_number(cells[name])].astype(float))
+    table = table.join(pd.DataFrame(parsed, cells.index))[cells.columns]
+    for row, place in np.argwhere(np.isinf(table.to_numpy(float)))[:1]:
         raise sheet.error(f"{table.columns[place]} is infinite.", table.index[row])
     return table
 
 
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether a column is meant to hold numbers, rather than names, remarks or times."""
+    if column.dtype.kind != "O":
+        return column.dtype.kind != "M"
+    cells = _given(column.dropna().astype("str"))
+    like_numbers = cells.str.fullmatch(r"[^\pL\d]*\d[\d\PL]*([eE][+-]?\d+)?") & ~cells.str.contains(
+        r"\d[:/-]\d|\.\d\d?\."
+    )
+    return 2 * like_numbers.sum() >= len(cells)
+
+
+def is_empty(column: pd.Series) -> bool:
+    cells = column.dropna()
+    return cells.empty or (cells.dtype.kind == "O" and _given(cells.astype("str")).empty)
+
+
+def parse_truth(column: pd.Series) -> pd.Series | None:
+    """A column of true and false, in English or German; None if it is any other."""
+    filled = column.dropna()
+    if filled.empty or str(filled.iloc[0]).lower() not in _TRUTH:
+        return None
+    truth = filled.astype("str").str.lower().map(_TRUTH)
+    if truth.isna().any():
+        return None
+    return truth.astype(bool if len(filled) == len(column) else "boolean").reindex(column.index)
+
+
+def _given(text: pd.Series) -> pd.Series:
+    return text[~text.str.lower().isin(_MISSING)]
+
+
 def _is_number(column: pd.Series) -> pd.Series:
     """A workbook's column may mix numbers and text."""
-    if column.dtype != object:
-        return pd.Series(False, column.index)
-    return column.map(lambda cell: type(cell) in (int, float))
+    return column.map(lambda cell: type(cell) in (int, float, Decimal)).astype(bool)
 
 
-def _text_of(column: pd.Series) -> pd.Series:
-    text = column[~_is_number(column)].dropna().astype("str")
-    text = text[~text.str.lower().isin(_MISSING)]
-    text = text.str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
-    return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+def _text_and_marks(sheet: Sheet, column: pd.Series, decimal: str | None) -> tuple[pd.Series, list[str]]:
+    """A column's cells that are text, and the decimal marks that fit them all."""
+    text = (column[~_is_number(column)] if column.dtype == object else column).dropna().astype("str")
+    candidates = list(decimal or _NUMBER)
+    if marks := _fitting(text, candidates):
+        return text, marks
+    text = _given(text)
+    if marks := _fitting(text, candidates):
+        return text, marks
+    for pattern, replacement in _TIDYING:
+        text = text.str.replace(pattern, replacement, regex=True)
+    if marks := _fitting(text, candidates):
+        return text, marks
+    line = max((text.str.fullmatch(_NUMBER[mark]) for mark in candidates), key=pd.Series.sum).idxmin()
+    raise sheet.error(
+        f"{column[line]!r} in {column.name} is not a number, or not spelt like the others.", line
+    )
 
 
-def _fitting_marks(sheet: Sheet, name: str, text: pd.Series, decimal: str | None) -> list[str]:
-    fits = {mark: text.str.fullmatch(_NUMBER[mark]) for mark in decimal or _NUMBER}
-    if marks := [mark for mark, fit in fits.items() if fit.all()]:
-        return marks
-    line = max(fits.values(), key=lambda fit: fit.sum()).idxmin()
-    raise sheet.error(f"{text[line]!r} in {name} is not a number, or not spelt like the others.", line)
+def _fitting(text: pd.Series, marks: list[str]) -> list[str]:
+    # The first cells rule most marks out, which saves a pass over the rest.
+    parts = (text.head(_GLANCE), text)
+    return [mark for mark in marks if all(part.str.fullmatch(_NUMBER[mark]).all() for part in parts)]
 
 
-def _settle_mark(sheet: Sheet, name: str, text: pd.Series, in_file: set[str]) -> str:
+def _settle_mark(sheet: Sheet, text: pd.Series, in_file: set[str], two_decimals: bool) -> str:
     marked = text[text.str.contains("[.,]")]
     if marked.empty:
         return "."
+    seen = {mark for mark in _NUMBER if marked.str.contains(mark, regex=False).any()}
     if len(in_file) == 1:
         return next(iter(in_file))
+    if two_decimals and len(seen) == 1:
+        return _OTHER_MARK[seen.pop()]
     # Where commas part the cells, an unquoted 1.234 is how programs write a decimal.
-    if sheet.separator == "," and not marked.str.contains(",").any():
+    if sheet.separator == "," and seen == {"."}:
         return "."
     raise sheet.error(
-        f"{marked.iloc[0]!r} in {name} is ambiguous: its mark may start the decimals or group thousands. "
+        f"{marked.iloc[0]!r} in {text.name} is ambiguous: its mark may start decimals or group thousands. "
         "Say which mark starts the decimals, with --decimal . or --decimal ,",
         marked.index[0],
     )

@@ -10,18 +10,30 @@ import pyarrow.compute as pc
 
 from epf_cli.market.choices import DateOrder
 from epf_cli.market.clock import FIRST_YEAR, LAST_YEAR
+from epf_cli.market.zones import CENTRAL_EUROPE
 from epf_cli.sources.cells import Sheet
 
-_MONTHS = "jan feb mar|mär|mrz apr may|mai jun jul aug sep oct|okt nov dec|dez"
+MOST_YEARS = 40
+CLOCKS = {"cet": CENTRAL_EUROPE, "mez": CENTRAL_EUROPE, "eet": "Europe/Helsinki", "wet": "Europe/Lisbon"}
+"""The names of winter times, each with a zone that keeps it and has the European summer time."""
+RANGE_END = "\\s+[-\u2013]\\s+\\S.*"
+
+_MONTHS = "jan|jän feb mar|mär|mrz apr may|mai jun jul aug sep oct|okt nov dec|dez"
 _MONTH_NUMBERS = {name: n for n, names in enumerate(_MONTHS.split(), 1) for name in names.split("|")}
-_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3}
+_ZONE_HOURS = {
+    name: hours
+    for hours, names in enumerate(("z utc gmt wet", "cet mez west", "cest mesz eet", "eest"))
+    for name in names.split()
+}
 _SPELLING = (
     r"^(?:(?:mo|tu|di|we|mi|th|do|fr|sa|su|so)\pL*\.?,?\s+)?"
     r"(?P<first>\d{1,4}|\pL+)(?P<mark>[-./\s])\s*(?P<second>\d{1,2}|\pL+)(?:st|nd|rd|th)?[-./,\s]+(?P<third>\d{1,4})"
     r"(?:[t,\s]+(?P<hour>\d{1,2})(?::(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))?)?\s*(?P<half>[ap]m)?(?:uhr)?)?"
     rf"\s*\(?(?P<zone>{'|'.join(_ZONE_HOURS)})?\)?(?:(?P<sign>[+-])(?P<east>\d\d?):?(?P<east_minutes>\d\d)?)?$"
 )
-_COMPACT = r"^(\d{4})(\d\d)(\d\d)(?:[t ]?(\d\d):?(\d\d):?(\d\d)?)?(z|[+-][\d:]+)?$"
+_COMPACT = r"^(\d{4})(\d\d)(\d\d)(?:[t ]?(\d\d):?(\d\d)?:?(\d\d)?)?(z|[+-][\d:]+)?$"
+# The commonest spellings, which Arrow reads several times faster than `_SPELLING` does.
+_ISO = r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d:00(z|[+-]\d\d:00)"
 _SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
 
 
@@ -33,132 +45,123 @@ class Part(StrEnum):
 
 
 def parse_wall_times(sheet: Sheet, column: pd.Series, order: DateOrder | None = None) -> pd.DataFrame:
-    """A column's cells as the two `Part`s."""
+    """A column's cells as the two `Part`s. An interval written as `start - end` gives its start."""
     if column.isna().any():
         raise sheet.error(f"the row has values but no {column.name}.", column.isna().idxmax())
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         wall = column.dt.tz_localize(None)
         offset = wall - column.dt.tz_convert(None)
     elif column.dtype.kind == "M":
-        # A spreadsheet keeps times as fractions of a day, so that 05:00 may come back as 04:59:59.999.
-        wall, offset = column.dt.round("s"), pd.Series(pd.NaT, column.index, "timedelta64[us]")
+        wall, offset = column, _no_offsets(column)
     else:
-        wall, offset = _from_text(sheet, column, order)
-    outside = ~wall.dt.year.between(FIRST_YEAR, LAST_YEAR)
-    if outside.any():
+        text = column.astype("str")
+        places = pd.factorize(text)[0]
+        wall, offset = (
+            part.iloc[places].set_axis(column.index)
+            for part in _from_text(sheet, text.drop_duplicates(), order)
+        )
+    if (outside := ~wall.dt.year.between(FIRST_YEAR, LAST_YEAR)).any():
         line = outside.idxmax()
         raise sheet.error(f"{column[line]} is outside the years {FIRST_YEAR} to {LAST_YEAR}.", line)
-    return pd.DataFrame({Part.WALL: wall.dt.as_unit("us"), Part.OFFSET: offset})
-
-
-def to_utc(
-    sheet: Sheet, times: pd.DataFrame, timezone: str | None, series: pd.Series | None = None
-) -> pd.Series:
-    """Places `parse_wall_times`' result in UTC. Cells without an offset of their own are in `timezone`.
-
-    The hour that autumn repeats is told apart by the order of the rows, within each value of `series`.
-    """
-    wall = times[Part.WALL]
-    utc = (wall - times[Part.OFFSET]).dt.tz_localize("UTC").dt.as_unit("us")
-    open_rows = utc.isna()
-    if not open_rows.any():
-        return utc
-    if timezone is None:
-        line = open_rows.idxmax()
-        raise sheet.error(
-            f"the time {wall[line]:%Y-%m-%d %H:%M} has no zone. "
-            "Say which clock it is on, for example with --timezone Europe/Berlin or --timezone UTC.",
-            line,
-        )
-    summer, winter = (
-        wall.dt.tz_localize(timezone, ambiguous=np.full(len(wall), is_summer), nonexistent="NaT")
-        for is_summer in (True, False)
-    )
-    if (skipped := open_rows & summer.isna()).any():
-        line = skipped.idxmax()
-        raise sheet.error(
-            f"{wall[line]:%Y-%m-%d %H:%M} does not exist in {timezone}. Is that the zone?", line
-        )
-    repeated = open_rows & (summer != winter)
-    twins = wall[repeated].groupby([wall[repeated], *([] if series is None else [series[repeated]])])
-    if (unpaired := twins.transform("size") != 2).any():
-        line = unpaired.idxmax()
-        raise sheet.error(
-            f"the clocks in {timezone} show {wall[line]:%Y-%m-%d %H:%M} twice, and the file does not, so the "
-            "hour is ambiguous. Check the zone, or add the UTC offset to this time.",
-            line,
-        )
-    newest_first = wall.diff().median() < pd.Timedelta(0)
-    in_winter = (twins.cumcount() == (0 if newest_first else 1)).reindex(wall.index, fill_value=False)
-    return utc.fillna(summer.mask(in_winter, winter).dt.tz_convert("UTC"))
+    if wall.max().year - wall.min().year > MOST_YEARS:
+        line = (wall - wall.median()).abs().idxmax()
+        raise sheet.error(f"{column[line]} makes the table span over {MOST_YEARS} years, the limit.", line)
+    # A spreadsheet keeps times as fractions of a day, so that 05:00 may come back as 04:59:59.999.
+    return pd.DataFrame({Part.WALL: wall.dt.round("s").dt.as_unit("us"), Part.OFFSET: offset})
 
 
 def zone_named_in(header: str) -> str | None:
-    """The zone that a header such as `time (UTC)` or `time_utc` decides."""
-    return "UTC" if re.search(r"(?i)(?<![a-z])(utc|gmt)(?!\s*[+-]|[a-z])", header) else None
+    """The zone that a header such as `time_utc` or `MTU (CET/CEST)` decides.
+
+    CET alone decides nothing: some mean the clock on the wall by it, and some UTC+1 all year.
+    """
+    if both := re.search(r"(?i)\b(cet|mez|eet|wet) ?/ ?(cest|mesz|eest|west)\b", header):
+        return CLOCKS[both[1].lower()]
+    return "UTC" if re.search(r"(?i)(?<![a-z])(utc|gmt)(?![\s_]*[+-]|[a-z])", header) else None
+
+
+def _no_offsets(column: pd.Series) -> pd.Series:
+    return pd.Series(pd.NaT, column.index, "timedelta64[us]")
 
 
 def _from_text(sheet: Sheet, column: pd.Series, order: DateOrder | None) -> tuple[pd.Series, pd.Series]:
-    text = column.astype("str").str.lower().str.replace("[\u00a0\u202f]", " ", regex=True)
+    text = column.str.lower()
+    if text.str.fullmatch(_ISO).all():
+        wall = pd.to_datetime(text.str[:16].str.upper(), format="ISO8601", errors="coerce")
+        hours = _numbers(text.str[19:22].str.replace("z", ""))
+        if wall.notna().all() and hours.abs().max() <= 14:
+            return wall, pd.to_timedelta(hours, unit="h")
     if (counted := _from_counts(text)) is not None:
         return counted
+    text = text.str.replace("[\u00a0\u202f]", " ", regex=True).str.replace(RANGE_END, "", regex=True)
     if text.str.match(_COMPACT).any():
-        text = text.str.replace(_COMPACT, r"\1-\2-\3 \4:\5\7", regex=True).str.replace(" :", "")
+        text = text.str.replace(_COMPACT, r"\1-\2-\3 \4:\5\7", regex=True)
+        text = text.str.replace(r" ?:(\D|$)", r"\1", regex=True)
     found = pc.extract_regex(pa.array(text), _SPELLING)
     parts = pa.Table.from_struct_array(found).to_pandas().set_axis(column.index).fillna("")
-
-    def number(part: pd.Series) -> pd.Series:
-        named = part.str.match(r"\pL")
-        digits = part.mask(named | (part == ""), "0").astype("double[pyarrow]").astype(float)
-        return digits.mask(named, part[named].str[:3].map(_MONTH_NUMBERS).fillna(0)).astype(float)
-
-    first, second, third = number(parts["first"]), number(parts["second"]), number(parts["third"])
-    year_first = parts["first"].str.fullmatch(r"\d{4}")
-    month_first = parts["first"].str.match(r"\pL")
-    undecided = ~year_first & parts["first"].str.isdigit() & parts["second"].str.isdigit()
-    if undecided.any():
-        order = order or _order_of(
-            sheet, column, first[undecided], second[undecided], parts["mark"][undecided]
-        )
-        month_first |= undecided & (order is DateOrder.MONTH_FIRST)
-    year = first.where(year_first, third.mask(parts["third"].str.len() == 2, third + 2000))
-    day = third.where(year_first, second.where(month_first, first))
-    month = first.where(month_first, second)
-    hour, minute, seconds = number(parts["hour"]), number(parts["minute"]), number(parts["seconds"])
+    hour, minute, seconds = (_numbers(parts[name]) for name in ("hour", "minute", "seconds"))
+    unread = (hour > np.where(parts["half"] == "", 23, 12)) | (minute > 59)
     hour = hour.mask(parts["half"] != "", hour % 12 + 12 * (parts["half"] == "pm"))
-    midnight = pd.to_datetime({"year": year, "month": month, "day": day}, errors="coerce")
-    wall = midnight + pd.to_timedelta((hour * 3600 + minute * 60 + seconds).round(), unit="s")
-    if (unread := wall.isna() | (hour > 23) | (minute > 59)).any():
+    wall = _days(sheet, column, parts, order) + pd.to_timedelta(hour * 3600 + minute * 60 + seconds, unit="s")
+    offset = _offsets(parts, wall)
+    if (unread := unread | wall.isna() | (offset.abs() > pd.Timedelta(hours=14))).any():
         line = unread.idxmax()
         hint = (
             "A time is the start of its interval." if hour[line] == 24 else "Write it like 2024-10-22 13:00."
         )
         raise sheet.error(f"{column[line]!r} in {column.name} is not a date or time. {hint}", line)
-    east = (number(parts["east"]) + number(parts["east_minutes"]) / 60) * np.where(
-        parts["sign"] == "-", -1, 1
-    )
-    hours_east = east.where(parts["sign"] != "", parts["zone"].map(_ZONE_HOURS).astype(float))
-    return wall, pd.to_timedelta(hours_east, unit="h")
+    return wall, offset
 
 
-def _from_counts(text: pd.Series) -> tuple[pd.Series, pd.Series] | None:
-    """Times that are plain numbers: a spreadsheet's days, or Unix seconds or milliseconds."""
-    if text.str.fullmatch(r"\d{5}([.,]\d+)?").all():
-        days = pd.to_timedelta(text.str.replace(",", ".").astype(float), unit="D")
-        return (_SPREADSHEET_EPOCH + days).dt.round("min"), pd.Series(pd.NaT, text.index, "timedelta64[us]")
-    for digits, unit in ((9, "s"), (12, "ms")):
-        if text.str.fullmatch(rf"1\d{{{digits}}}").all():
-            return pd.to_datetime(text.astype("int64"), unit=unit), pd.Series(pd.Timedelta(0), text.index)
-    return None
+def _numbers(part: pd.Series) -> pd.Series:
+    """Digits, or a month's name. Anything else is 0."""
+    places, spellings = pd.factorize(part)
+    numbers = [_MONTH_NUMBERS.get(text[:3], 0) if text.isalpha() else float(text or 0) for text in spellings]
+    return pd.Series(np.array(numbers, float)[places], part.index)
+
+
+def _days(sheet: Sheet, column: pd.Series, parts: pd.DataFrame, order: DateOrder | None) -> pd.Series:
+    first, second, third = (_numbers(parts[name]) for name in ("first", "second", "third"))
+    year_first, month_first = parts["first"].str.len() == 4, parts["first"].str.isalpha()
+    year_first &= ~month_first
+    short_year = ~year_first & (parts["third"].str.len() == 2)
+    open_order = ~year_first & parts["first"].str.isdigit() & parts["second"].str.isdigit()
+    if open_order.any():
+        if year_first.any() and third[year_first].max() <= 12 < np.maximum(first, second)[open_order].min():
+            raise sheet.error(
+                f"a spreadsheet made dates of days up to the 12th and left {column[open_order].iloc[0]!r} "
+                "as text, and may have swapped day and month. Import the file as it was before that.",
+                open_order.idxmax(),
+            )
+        if order is None:
+            _refuse_short_years(sheet, column, parts[open_order & short_year])
+            with_dots = (parts["mark"][open_order] == ".").all()
+            order = _order_of(sheet, column, first[open_order], second[open_order], with_dots)
+        month_first |= open_order & (order is DateOrder.MONTH_FIRST)
+    year = first.where(year_first, third.mask(short_year, (third - FIRST_YEAR) % 100 + FIRST_YEAR))
+    month = first.where(month_first, second)
+    day = third.where(year_first, second.where(month_first, first))
+    months = ((year - 1970) * 12 + month - 1).to_numpy(int).astype("datetime64[M]")
+    days = pd.Series(months.astype("datetime64[s]"), column.index) + pd.to_timedelta(day - 1, unit="D")
+    return days.where((days.dt.month == month) & (days.dt.day == day))
+
+
+def _refuse_short_years(sheet: Sheet, column: pd.Series, parts: pd.DataFrame) -> None:
+    if (parts["mark"] == "-").any() or parts["first"].nunique() < parts["third"].nunique() > 2:
+        raise sheet.error(
+            f"{column[parts.index[0]]!r} is ambiguous: the year may come first or last. "
+            "Write it with four digits or, if it comes last, give --date-order dmy or --date-order mdy.",
+            parts.index[0],
+        )
 
 
 def _order_of(
-    sheet: Sheet, column: pd.Series, first: pd.Series, second: pd.Series, mark: pd.Series
+    sheet: Sheet, column: pd.Series, first: pd.Series, second: pd.Series, with_dots: bool
 ) -> DateOrder:
     if (second > 12).any() and not (first > 12).any():
         return DateOrder.MONTH_FIRST
     # With dots, the day comes first wherever dates are written that way.
-    if (first > 12).any() or (mark == ".").all() or (first == second).all():
+    if (first > 12).any() or with_dots or (first == second).all():
         return DateOrder.DAY_FIRST
     line = (first != second).idxmax()
     raise sheet.error(
@@ -166,3 +169,34 @@ def _order_of(
         "Say which, with --date-order dmy or --date-order mdy.",
         line,
     )
+
+
+def _offsets(parts: pd.DataFrame, wall: pd.Series) -> pd.Series:
+    minutes = _numbers(parts["east"]) * 60 + _numbers(parts["east_minutes"])
+    west = parts["sign"] == "-"
+    # In 13:00-14:00, what looks like an offset is the interval's end.
+    length = (minutes - wall.dt.hour * 60 - wall.dt.minute) % (24 * 60)
+    if (west & length.isin([15, 30, 60]) & (parts["seconds"] == "")).mean() > 0.5:
+        return _no_offsets(wall)
+    named = parts["zone"].map(_ZONE_HOURS).astype(float) * 60
+    offset = pd.to_timedelta(minutes.mask(west, -minutes).where(parts["sign"] != "", named), unit="min")
+    for name, timezone in CLOCKS.items():
+        if (labelled := (parts["zone"] == name) & wall.dt.year.between(FIRST_YEAR, LAST_YEAR)).any():
+            times = wall[labelled]
+            local = times.dt.tz_localize(timezone, ambiguous=np.zeros(len(times), bool), nonexistent="NaT")
+            # CET on a summer day is as open as CET in a header.
+            if (local.dt.tz_convert(None) != times - offset[labelled]).any():
+                offset = offset.mask(labelled)
+    return offset
+
+
+def _from_counts(text: pd.Series) -> tuple[pd.Series, pd.Series] | None:
+    """Times that are plain numbers: a spreadsheet's days, or Unix seconds or milliseconds."""
+    if text.str.fullmatch(r"\d{5}([.,]\d+)?").all():
+        days = pd.to_timedelta(text.str.replace(",", ".").astype(float), unit="D")
+        return (_SPREADSHEET_EPOCH + days).dt.round("min"), _no_offsets(text)
+    for digits, unit in ((9, "s"), (12, "ms")):
+        if text.str.fullmatch(rf"1\d{{{digits}}}(\.0+)?").all():
+            instants = pd.to_datetime(text.astype(float).astype("int64"), unit=unit)
+            return instants, pd.Series(pd.Timedelta(0), text.index)
+    return None

@@ -1,0 +1,146 @@
+"""The ENTSO-E Transparency Platform's exports. The old site's are wide; the new one's have a row a series."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from epf_cli.market import clock
+from epf_cli.market.choices import DateOrder
+from epf_cli.market.zones import CENTRAL_EUROPE, QUARTER_HOUR_SWITCH, Market
+from epf_cli.sources.areas import AREA_CODE, area_of, wrong_market
+from epf_cli.sources.cells import Sheet
+from epf_cli.sources.downloads.contents import Contents
+from epf_cli.sources.downloads.layout import (
+    WEATHER_DRIVEN,
+    Layout,
+    Publisher,
+    Series,
+    plant_of,
+    settle,
+    time_header,
+    words,
+)
+from epf_cli.sources.tables import Spelling, key_headers, typed
+from epf_cli.sources.times import CLOCKS, RANGE_END, zone_named_in
+
+_NAMED = {
+    "price": "price",
+    "day ahead price": "price",
+    "day ahead": "{}_forecast",
+    "intraday": "{}_forecast_intraday",
+    "current": "{}_forecast_current",
+    "actual": "gen_{}",
+    "actual total load": "load",
+    "day ahead total load forecast": "load_forecast",
+}
+_OLD_FORECAST = re.compile(r"(?i)generation - (.+?) *\[MW\] *(day ahead|intraday|current)")
+_OLD_GENERATION = re.compile(r"(?i)(.+?) +- actual aggregated")
+_AREA_IN_HEADER = re.compile(rf"(?i){AREA_CODE}|(?<=[-/] )[\w .]+ \([A-Z]{{2}}\)$")
+_TWO_AUCTIONS = ("DE", "AT", "DE-AT-LU")
+
+
+def _recognises(sheet: Sheet) -> bool:
+    labels = set(map(_label, sheet.cells))
+    has_its_times = any(label.split()[:1] == ["mtu"] for label in labels)
+    return any(map(_AREA_IN_HEADER.search, sheet.cells)) or (
+        has_its_times and not labels.isdisjoint({"area", "day ahead price"})
+    )
+
+
+def _label(header: str) -> str:
+    return words(header.partition("(")[0])
+
+
+def _layout(sheet: Sheet, market: Market, spelling: Spelling, holds: Contents | None) -> Layout:
+    areas = {
+        header: area_of(found[0]) or found[0]
+        for header in sheet.cells
+        if (found := _AREA_IN_HEADER.search(header))
+    }
+    if areas and market.name not in areas.values():
+        raise wrong_market(sheet, areas.values(), market)
+    headers = [header for header in sheet.cells if areas.get(header, market.name) == market.name]
+    columns = {header: name for header in headers if (name := _name(sheet, header, holds))}
+    by_label = {_label(header): header for header in headers}
+    spelling = _spelling(sheet, spelling)
+    if "production type" in by_label and "generation" in by_label:
+        plants = _rows_by(sheet, by_label["production type"], plant_of)
+        return Layout(
+            [Series(rows, {by_label["generation"]: f"gen_{plant}"}) for plant, rows in plants], spelling
+        )
+    prices = [header for header, name in columns.items() if name == "price"]
+    if "sequence" in by_label:
+        auctions = _rows_by(sheet, by_label["sequence"], lambda sequence: _auction(sequence, market))
+        return Layout([Series(rows, dict.fromkeys(prices, name)) for name, rows in auctions], spelling)
+    if holds is Contents.EXAA:
+        columns |= dict.fromkeys(prices, "price_exaa")
+    elif prices and market.name in _TWO_AUCTIONS:
+        _refuse_exaa_as_price(sheet, columns, spelling)
+    return Layout([Series(sheet, columns)], spelling)
+
+
+def _name(sheet: Sheet, header: str, holds: Contents | None) -> str | None:
+    if found := _OLD_FORECAST.match(header):
+        plant = plant_of(found[1])
+        return plant and _NAMED[found[2].lower()].format(plant)
+    if found := _OLD_GENERATION.match(header):
+        plant = plant_of(found[1])
+        return plant and f"gen_{plant}"
+    name = _NAMED.get(_label(header))
+    if name and "{}" in name:
+        question = "if this is solar, onshore wind or offshore wind"
+        return name.format(WEATHER_DRIVEN[settle(sheet, holds, list(WEATHER_DRIVEN), question)])
+    return name
+
+
+def _rows_by(sheet: Sheet, header: str, name_of: Callable[[str], str | None]) -> list[tuple[str, Sheet]]:
+    """The rows of each series in a long file, under the name that their label stands for."""
+    labels = sheet.column(header).astype("str").fillna("")
+    names = labels.map({label: name_of(label) for label in labels.unique()})
+    return [(name, replace(sheet, cells=rows)) for name, rows in sheet.cells.groupby(names, sort=False)]
+
+
+def _auction(sequence: str, market: Market) -> str | None:
+    """Sequence 1 is the coupled auction. In Germany and Austria, 2 is EXAA's."""
+    number = re.search(r"\d+", sequence)
+    if number is None:
+        return "price"
+    return {"1": "price", "2": "price_exaa" if market.name in _TWO_AUCTIONS else None}.get(number[0])
+
+
+def _refuse_exaa_as_price(sheet: Sheet, columns: dict[str, str], spelling: Spelling) -> None:
+    """The old site gave EXAA's quarter hours under the same header as the coupled auction's hours."""
+    table = typed(sheet, spelling, names=key_headers(sheet) | columns)
+    if "time" not in table:
+        return
+    table = table[table["time"] < clock.day_start(QUARTER_HOUR_SWITCH, CENTRAL_EUROPE)]
+    if (table.groupby(table["time"].dt.floor("h"))["price"].nunique() > 1).any():
+        raise sheet.error(
+            f"its prices change within the hour, and before {QUARTER_HOUR_SWITCH} the coupled auction's did "
+            "not. If they are EXAA's, give --holds exaa."
+        )
+
+
+def _spelling(sheet: Sheet, spelling: Spelling) -> Spelling:
+    header = time_header(sheet)
+    cell = str(next(iter(sheet.column(header).dropna()), ""))
+    # On this site, a header's CET is the clock on the wall.
+    short = re.search(rf"\(({'|'.join(CLOCKS)})\)", header.lower())
+    timezone = zone_named_in(header) or zone_named_in(cell) or (short and CLOCKS[short[1]])
+    if not re.search(RANGE_END, cell):
+        # The column was rebuilt, so that the site's habits say nothing about it.
+        return replace(spelling, timezone=timezone or spelling.timezone)
+    if not (timezone or spelling.timezone):
+        sheet.warn(
+            "the header no longer names the clock, so ENTSO-E's default was taken: CET/CEST. "
+            "If the download was on another, import it again with --timezone."
+        )
+    return replace(
+        spelling,
+        timezone=timezone or spelling.timezone or CENTRAL_EUROPE,
+        date_order=DateOrder.DAY_FIRST,
+        allow_24_hour_days=True,
+    )
+
+
+ENTSOE = Publisher("ENTSO-E", "entsoe-file", _recognises, _layout)

@@ -1,0 +1,112 @@
+"""What every publisher's module hands back, and the names that they share."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from epf_cli.market.zones import Market
+from epf_cli.sources.cells import Sheet
+from epf_cli.sources.downloads.contents import Contents
+from epf_cli.sources.tables import Spelling, key_headers
+
+
+@dataclass(frozen=True)
+class Series:
+    """Rows of a file in which no time comes twice, and the columns to take from them."""
+
+    sheet: Sheet
+    columns: dict[str, str]
+    """epf's names, by header."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read a file."""
+
+    series: list[Series]
+    spelling: Spelling
+
+
+@dataclass(frozen=True)
+class Publisher:
+    name: str
+    source: str
+    recognises: Callable[[Sheet], bool]
+    layout: Callable[[Sheet, Market, Spelling, Contents | None], Layout]
+
+
+WEATHER_DRIVEN = {
+    Contents.SOLAR: "solar",
+    Contents.ONSHORE: "wind_onshore",
+    Contents.OFFSHORE: "wind_offshore",
+}
+
+_IN_FILE_NAME = {
+    Contents.ACTUAL: "actual|realisiert",
+    Contents.FORECAST: "^(?!.*intraday).*(forecast|prognos)",
+    Contents.INTRADAY: "intraday",
+    Contents.SOLAR: "(?<!wind.)(?<!wind.and.)solar",
+    Contents.ONSHORE: "onshore",
+    Contents.OFFSHORE: "offshore",
+}
+# As ENTSO-E, SMARD and Energy-Charts call them, in English and German.
+_PLANTS = {
+    "biomass": "Biomass, Biomasse",
+    "coal_gas": "Fossil coal-derived gas, Kohlegas",
+    "gas": "Fossil gas, Erdgas",
+    "geothermal": "Geothermal, Geothermie",
+    "hard_coal": "Fossil hard coal, Hard coal, Steinkohle",
+    "hydro": "Hydropower, Wasserkraft",
+    "hydro_reservoir": "Hydro water reservoir, Speicherwasser",
+    "hydro_run_of_river": (
+        "Hydro run-of-river, Hydro run-of-river and poundage, Hydro run-of-river and pondage, Laufwasser"
+    ),
+    "lignite": "Fossil brown coal/lignite, Lignite, Braunkohle",
+    "marine": "Marine",
+    "nuclear": "Nuclear, Kernenergie",
+    "oil": "Fossil oil, Öl",
+    "oil_shale": "Fossil oil shale",
+    "other": "Other, Others, Andere, Sonstige",
+    "other_conventional": "Other conventional, Sonstige Konventionelle",
+    "other_renewable": "Other renewable, Other renewables, Sonstige Erneuerbare",
+    "peat": "Fossil peat",
+    "pumped_storage": "Hydro pumped storage, Pumpspeicher",
+    "solar": "Solar, Photovoltaics, Photovoltaik",
+    "storage": "Energy storage",
+    "waste": "Waste, Müll",
+    "wind_offshore": "Wind offshore",
+    "wind_onshore": "Wind onshore",
+}
+
+
+def words(label: str) -> str:
+    """A header's words before its unit, in lower case and parted by single spaces."""
+    return " ".join(re.findall(r"[^\W_]+", label.partition("[")[0].lower()))
+
+
+_PLANT_NAMES = {words(name): plant for plant, names in _PLANTS.items() for name in names.split(", ")}
+
+
+def plant_of(label: str) -> str | None:
+    """The `<type>` in `gen_<type>` for a kind of power plant."""
+    return _PLANT_NAMES.get(words(label))
+
+
+def time_header(sheet: Sheet) -> str:
+    headers = {key: header for header, key in key_headers(sheet).items()}
+    return headers["time" if "time" in headers else "date"]
+
+
+def named_contents(sheet: Sheet, choices: Collection[Contents]) -> set[Contents]:
+    return {choice for choice in choices if re.search(_IN_FILE_NAME[choice], sheet.path.stem.lower())}
+
+
+def settle(sheet: Sheet, holds: Contents | None, choices: list[Contents], question: str) -> Contents:
+    """Which of the `choices` a file holds, where its header is silent: by `--holds`, or by its name."""
+    if holds in choices:
+        return holds
+    named = named_contents(sheet, choices)
+    if len(named) == 1:
+        return named.pop()
+    options = " or ".join(f"--holds {choice}" for choice in choices)
+    raise sheet.error(f"neither the header nor the file's name says {question}. Say which, with {options}.")
