@@ -13,7 +13,8 @@ from epf_cli.market.columns import in_table_order
 from epf_cli.market.data import MarketData
 
 SERVICE_ORDER = ("entsoe", "smard", "energy-charts", "dwd", "mosmix", "open-meteo")
-"""At one resolution the user's own sources win, in alphabetical order, and then these, in this order."""
+_ORDER = ("entsoe-file", "smard-file", "energy-charts-file", *SERVICE_ORDER)
+"""At one resolution the user's own sources win, in alphabetical order, then downloads, then services."""
 
 
 def prepared_table(store: Store, minutes: int = 60) -> pd.DataFrame:
@@ -52,7 +53,7 @@ def _held(store: Store) -> dict[Resolution, pd.DataFrame]:
 
 def _by_resolution(batches: list[Batch]) -> dict[Resolution, pd.DataFrame]:
     def rank(batch: Batch) -> tuple[int, str]:
-        return (SERVICE_ORDER.index(batch.source) if batch.source in SERVICE_ORDER else -1, batch.source)
+        return (_ORDER.index(batch.source) if batch.source in _ORDER else -1, batch.source)
 
     ranked = sorted(batches, key=rank)
     return {

@@ -21,9 +21,7 @@ def table_batches(sheet: Sheet, table: pd.DataFrame, source: str, timezone: str)
     keys = [key for key in KEY_COLUMNS if key in table]
     columns = list(table.columns.drop(keys))
     for name in table[columns].select_dtypes(exclude="number"):
-        if kind_of(name) is not Kind.OTHER or table[name].dtype.kind != "b":
-            raise sheet.error(f"{name} holds no numbers.", table[name].first_valid_index())
-    table = table.astype(dict.fromkeys(columns, float))
+        raise sheet.error(f"{name} holds no numbers.", table[name].first_valid_index())
     if "issued" in keys and (others := [name for name in columns if kind_of(name) not in _OUTLOOK_KINDS]):
         raise sheet.error(
             f"with its issued column this is an outlook, which holds weather (<place>__<variable>), load "
@@ -128,6 +126,7 @@ def _unique(sheet: Sheet, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     if repeated.empty:
         return table.set_index(keys).sort_index()
     clashes = repeated.groupby(keys).transform("nunique") > 1
+    clashes = clashes[repeated.duplicated(keys)]
     for row, place in np.argwhere(clashes.to_numpy())[:1]:
         line = clashes.index[row]
         raise sheet.error(f"{table[keys[-1]][line]} comes again with another {clashes.columns[place]}.", line)

@@ -29,8 +29,11 @@ FORMULA_START = r"'*[=+\-@\t\r]"
 
 _TITLE_ROWS = 50
 _SEPARATORS = ",;\t|"
-_DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, csv.Error, EOFError, RecursionError)
-_DAMAGE_IN_PARTS = (OSError, LookupError, ValueError, SyntaxError, TypeError)
+# What Arrow, openpyxl and the standard library raise for a file that is cut short or garbled.
+_DAMAGE = (
+    *(pa.ArrowException, zipfile.BadZipFile, zlib.error, csv.Error),
+    *(OSError, EOFError, LookupError, ValueError, TypeError, SyntaxError, RecursionError),
+)
 _LIKE_A_VALUE = re.compile(r"^[\W_]*\d|\d[-./:]\d|\d{4}")
 
 HeaderTest = Callable[[list[str]], bool]
@@ -44,9 +47,9 @@ class Sheet:
     path: Path
     cells: pd.DataFrame
     """Labelled by the header's text and by line number. Text is trimmed; an empty cell is missing."""
-    separator: str | None = None
     warnings: list[str] = field(default_factory=list)
     """What whoever read the sheet had to assume or to drop."""
+    separator: str | None = None
 
     def error(self, message: str, line: int | None = None) -> BadInputError:
         return BadInputError(self._placed(message, line))
@@ -79,7 +82,7 @@ def read_sheet(path: Path, is_header: HeaderTest, wanted: str) -> Sheet:
     reader = readers.get(magic, _read_json if path.suffix.lower() == ".json" else _read_text)
     try:
         sheet = reader(path, is_header)
-    except (*_DAMAGE, *_DAMAGE_IN_PARTS) as error:
+    except _DAMAGE as error:
         raise BadInputError(f"{path} is damaged, or is not a table: {error}") from None
     if sheet is None:
         raise BadInputError(
@@ -112,7 +115,7 @@ def _read_parquet(path: Path, is_header: HeaderTest) -> Sheet | None:
 
 
 def _read_json(path: Path, is_header: HeaderTest) -> Sheet | None:
-    records = json.loads(path.read_bytes())
+    records = json.loads(path.read_bytes(), parse_int=float)
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise ValueError("JSON must be a list of objects, one for each row.")
     _check_shape(path, len(records), len(set().union(*records)))
@@ -261,7 +264,7 @@ def _sheet(
         cells = cells.drop(same.index)
     cells = pd.DataFrame({place: column.infer_objects() for place, column in cells.items()})
     cells = cells.set_axis(header, axis="columns")
-    return Sheet(path, cells.loc[:, (cells.columns != "") | cells.notna().any().to_numpy()], separator)
+    return Sheet(path, cells.loc[:, (cells.columns != "") | cells.notna().any().to_numpy()], [], separator)
 
 
 def _are_units(row: list[str]) -> bool:

@@ -13,7 +13,7 @@ from epf_cli.sources import plain
 from epf_cli.sources.batches import table_batches
 from epf_cli.sources.cells import Sheet, read_sheet, tidy_name
 from epf_cli.sources.downloads.contents import Contents
-from epf_cli.sources.downloads.layout import Layout, Series
+from epf_cli.sources.downloads.layout import Layout, Request, Series
 from epf_cli.sources.downloads.publishers import PUBLISHERS
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.tables import KEYS, Spelling, has_time_column, key_headers, typed
@@ -77,7 +77,7 @@ def _read(
     keys |= {header: tidy_name(header) for header in sheet.cells if tidy_name(header) in plain.OFFSET_COLUMNS}
     publisher = None if values else next((p for p in PUBLISHERS if p.recognises(sheet)), None)
     if publisher:
-        layout = publisher.layout(sheet, market, spelling, meaning.holds)
+        layout = publisher.layout(sheet, Request(market, spelling, meaning.holds, keys))
     else:
         layout = Layout([Series(sheet, values or plain.plain_columns(sheet, keys))], spelling)
     source = source or (publisher.source if publisher else IMPORT_SOURCE)

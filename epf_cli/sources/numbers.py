@@ -24,6 +24,8 @@ _NUMBER = {
     ".": r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?",
     ",": r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?",
 }
+_WITHOUT_WORDS = r"\PL*\d\PL*([eE][+-]?\d+)?"
+_LIKE_A_DATE = r"\d[:/-]\d|\.\d\d?\."
 _OTHER_MARK = {".": ",", ",": "."}
 _GLANCE = 50
 
@@ -63,11 +65,9 @@ def parse_numbers(
 def holds_numbers(column: pd.Series) -> bool:
     """Whether a column is meant to hold numbers, rather than names, remarks or times."""
     if column.dtype.kind != "O":
-        return column.dtype.kind != "M"
+        return column.dtype.kind in "iuf"
     cells = _given(column.dropna().astype("str"))
-    like_numbers = cells.str.fullmatch(r"[^\pL\d]*\d[\d\PL]*([eE][+-]?\d+)?") & ~cells.str.contains(
-        r"\d[:/-]\d|\.\d\d?\."
-    )
+    like_numbers = cells.str.fullmatch(_WITHOUT_WORDS) & ~cells.str.contains(_LIKE_A_DATE)
     return 2 * like_numbers.sum() >= len(cells)
 
 
@@ -111,7 +111,7 @@ def _text_and_marks(sheet: Sheet, column: pd.Series, decimal: str | None) -> tup
         return text, marks
     line = max((text.str.fullmatch(_NUMBER[mark]) for mark in candidates), key=pd.Series.sum).idxmin()
     raise sheet.error(
-        f"{column[line]!r} in {column.name} is not a number, or not spelt like the others.", line
+        f"{str(column[line])!r} in {column.name} is not a number, or not spelt like the others.", line
     )
 
 

@@ -23,7 +23,7 @@ _KEY_HEADER = re.compile(
     r"(_(utc|gmt|cet|local))?(_?[(\[](?![^)\]]*(end|bis))[^()\[\]]*[)\]])*"
 )
 _CLOCK_ONLY = r"\d{1,2}(:\d\d.*|\s+-\s+\d+)"
-_LIKE_A_TIME = r"(?i)\W*(\pL{2,9}\W+){0,2}\d+([-./:\s]+(\d|\pL{3,9}\W+\d)|\d{4})"
+_LIKE_A_TIME = r"(?i)\W*(\pL{2,3}\W+){0,2}\d+([-./:\s]+(\d|\pL{3,9}\W+\d)|\d{4})"
 _WITH_OFFSET = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d))?"
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean|mittelwert|durchschnitt|min|max)\W*"
 

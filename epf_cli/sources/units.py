@@ -38,7 +38,7 @@ def without_unit(header: str) -> str:
     name = _LAST_BRACKET.sub("", header)
     # Fuels are kept as quoted, so their unit may be any.
     is_fuel = kind_of(re.sub(r"\W+", "_", name.lower())) is Kind.FUEL
-    return name if is_fuel or _UNIT.search(header, len(name)) else header
+    return name if is_fuel or _UNIT.fullmatch(header[len(name) :].strip()) else header
 
 
 def needs_no_conversion(header: str) -> bool:

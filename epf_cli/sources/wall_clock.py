@@ -60,6 +60,8 @@ def to_utc(
     direction = _direction(wall, repeated, series)
     unordered = (count > 2) | ((count == 2) & (direction == 0))
     check(unordered, f"{ambiguous}, and the order of the rows does not say which is which", advice)
+    for line in wall.index[needed & (direction < 0)][:1]:
+        sheet.warn("the newest rows come first, so this was taken as the later of the repeated hours.", line)
     place = twins.cumcount().reindex(wall.index)
     in_winter = (count == 2) & (place == np.where(direction > 0, 1, 0))
     return utc.fillna(summer.mask(in_winter, winter).dt.tz_convert("UTC"))
@@ -70,11 +72,17 @@ def _direction(wall: pd.Series, repeated: pd.Series, series: pd.Series) -> pd.Se
     by_series = wall.groupby(series)
     before, after = by_series.shift(1)[repeated], by_series.shift(-1)[repeated]
     hour = wall[repeated].dt.floor("h")
-    step_in, step_out = hour - before.dt.floor("h"), after.dt.floor("h") - hour
-    steps = pd.concat([step_in.dt.total_seconds(), step_out.dt.total_seconds()], axis="columns")
-    # Within the hour a step is 0. It is entered once and left once, so no more than two others may occur.
-    signs = np.sign(steps.fillna(0))
-    night = [series[repeated], hour]
-    total = signs.sum(axis="columns").groupby(night).transform("sum")
-    moves = signs.abs().sum(axis="columns").groupby(night).transform("sum")
-    return np.sign(total).where((total.abs() == moves) & (moves <= 2), 0).reindex(wall.index, fill_value=0)
+    step_in, step_out = (
+        np.sign(step.dt.total_seconds()) for step in (hour - before.dt.floor("h"), after.dt.floor("h") - hour)
+    )
+    rows = pd.DataFrame(
+        {
+            "steps": step_in.fillna(0) + step_out.fillna(0),
+            "entries": step_in != 0,
+            "pairs": wall[repeated] == before,
+        }
+    )
+    night = rows.groupby([series[repeated], hour]).transform("sum")
+    # Quarters that stand in pairs were sorted, and a falling sort may leave a pair either way round.
+    clear = (night["entries"] == 1) & ((night["steps"] > 0) | (night["pairs"] <= 1))
+    return np.sign(night["steps"]).where(clear, 0).reindex(wall.index, fill_value=0)

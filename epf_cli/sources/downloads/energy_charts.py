@@ -6,31 +6,34 @@ from dataclasses import replace
 
 import pandas as pd
 
-from epf_cli.market.zones import Market
 from epf_cli.sources.areas import area_of, wrong_market
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.contents import Contents
 from epf_cli.sources.downloads.layout import (
     Layout,
     Publisher,
+    Request,
     Series,
     named_contents,
     plant_of,
-    time_header,
     words,
 )
-from epf_cli.sources.tables import Spelling
 
 _NEIGHBOURS = 25
+_TIME_HEADER = re.compile(r"(?i)(date|datum) \(")
 _UNIT_ROW = re.compile(r"(?i)\[(power|leistung|price|preis|energy|energie) \(")
 _AUCTION = re.compile(r"(?i)day[ -]ahead au[ck]tion( exaa)?\s*(?:\((.+?)\))?\s*(?:\[|$)")
 
 
 def _recognises(sheet: Sheet) -> bool:
-    return any(_UNIT_ROW.search(header) or _AUCTION.match(header) for header in sheet.cells)
+    has_its_times = any(map(_TIME_HEADER.match, sheet.cells))
+    return any(map(_AUCTION.match, sheet.cells)) or (
+        has_its_times and any(map(_UNIT_ROW.search, sheet.cells))
+    )
 
 
-def _layout(sheet: Sheet, market: Market, spelling: Spelling, holds: Contents | None) -> Layout:
+def _layout(sheet: Sheet, request: Request) -> Layout:
+    market, holds = request.market, request.holds
     auctions = {header: found for header in sheet.cells if (found := _AUCTION.match(header))}
     zones = {header: area_of(found[2]) or found[2] for header, found in auctions.items() if found[2]}
     # A chart's load and generation are of the country in its title, which becomes the file's name.
@@ -43,16 +46,15 @@ def _layout(sheet: Sheet, market: Market, spelling: Spelling, holds: Contents | 
     if areas and market.name not in areas.values():
         raise wrong_market(sheet, areas.values(), market)
     columns = {header: name for header, name in names.items() if areas[header] == market.name}
-    return Layout([Series(_without_stray_offsets(sheet), columns)], spelling)
+    return Layout([Series(_without_stray_offsets(sheet, request.time_header), columns)], request.spelling)
 
 
-def _without_stray_offsets(sheet: Sheet) -> Sheet:
+def _without_stray_offsets(sheet: Sheet, header: str) -> Sheet:
     """Now and then the site gives a row or two a wrong UTC offset, which moves them onto other hours.
 
     Such a row gets the offset of those around it. If it claims an hour that another row holds, the file
     contradicts itself there, and the row is dropped.
     """
-    header = time_header(sheet)
     cells = sheet.column(header).dropna().astype("str")
     cells = cells[cells.str.fullmatch(r"[\d-]{10}T[\d:]+[+-]\d\d:00")]
     hours = cells.str[-6:-3].astype(int)

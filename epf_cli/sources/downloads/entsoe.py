@@ -6,25 +6,26 @@ from dataclasses import replace
 
 from epf_cli.market import clock
 from epf_cli.market.choices import DateOrder
+from epf_cli.market.columns import Kind, kind_of
 from epf_cli.market.zones import CENTRAL_EUROPE, QUARTER_HOUR_SWITCH, Market
 from epf_cli.sources.areas import AREA_CODE, area_of, wrong_market
-from epf_cli.sources.cells import Sheet
+from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.downloads.contents import Contents
 from epf_cli.sources.downloads.layout import (
     WEATHER_DRIVEN,
     Layout,
     Publisher,
+    Request,
     Series,
     plant_of,
     settle,
-    time_header,
     words,
 )
-from epf_cli.sources.tables import Spelling, key_headers, typed
+from epf_cli.sources.tables import Spelling, typed
 from epf_cli.sources.times import CLOCKS, RANGE_END, zone_named_in
+from epf_cli.sources.units import without_unit
 
 _NAMED = {
-    "price": "price",
     "day ahead price": "price",
     "day ahead": "{}_forecast",
     "intraday": "{}_forecast_intraday",
@@ -35,15 +36,17 @@ _NAMED = {
 }
 _OLD_FORECAST = re.compile(r"(?i)generation - (.+?) *\[MW\] *(day ahead|intraday|current)")
 _OLD_GENERATION = re.compile(r"(?i)(.+?) +- actual aggregated")
-_AREA_IN_HEADER = re.compile(rf"(?i){AREA_CODE}|(?<=[-/] )[\w .]+ \([A-Z]{{2}}\)$")
+_AREA_IN_HEADER = re.compile(rf"(?i){AREA_CODE}|(?<=[-/] )[\w .]+ \((?![MGK]W)[A-Z]{{2}}\)$")
 _TWO_AUCTIONS = ("DE", "AT", "DE-AT-LU")
 
 
 def _recognises(sheet: Sheet) -> bool:
     labels = set(map(_label, sheet.cells))
     has_its_times = any(label.split()[:1] == ["mtu"] for label in labels)
-    return any(map(_AREA_IN_HEADER.search, sheet.cells)) or (
-        has_its_times and not labels.isdisjoint({"area", "day ahead price"})
+    has_its_names = not labels.isdisjoint({"area", "day ahead price"})
+    with_area = [header for header in sheet.cells if _AREA_IN_HEADER.search(header)]
+    return any("|" in header or "[mw]" in header.lower() for header in with_area) or (
+        has_its_times and has_its_names
     )
 
 
@@ -51,7 +54,8 @@ def _label(header: str) -> str:
     return words(header.partition("(")[0])
 
 
-def _layout(sheet: Sheet, market: Market, spelling: Spelling, holds: Contents | None) -> Layout:
+def _layout(sheet: Sheet, request: Request) -> Layout:
+    market, holds = request.market, request.holds
     areas = {
         header: area_of(found[0]) or found[0]
         for header in sheet.cells
@@ -62,7 +66,7 @@ def _layout(sheet: Sheet, market: Market, spelling: Spelling, holds: Contents | 
     headers = [header for header in sheet.cells if areas.get(header, market.name) == market.name]
     columns = {header: name for header in headers if (name := _name(sheet, header, holds))}
     by_label = {_label(header): header for header in headers}
-    spelling = _spelling(sheet, spelling)
+    spelling = _spelling(sheet, request.time_header, request.spelling)
     if "production type" in by_label and "generation" in by_label:
         plants = _rows_by(sheet, by_label["production type"], plant_of)
         return Layout(
@@ -75,7 +79,7 @@ def _layout(sheet: Sheet, market: Market, spelling: Spelling, holds: Contents | 
     if holds is Contents.EXAA:
         columns |= dict.fromkeys(prices, "price_exaa")
     elif prices and market.name in _TWO_AUCTIONS:
-        _refuse_exaa_as_price(sheet, columns, spelling)
+        _refuse_exaa_as_price(sheet, request.keys | columns, spelling)
     return Layout([Series(sheet, columns)], spelling)
 
 
@@ -86,6 +90,8 @@ def _name(sheet: Sheet, header: str, holds: Contents | None) -> str | None:
     if found := _OLD_GENERATION.match(header):
         plant = plant_of(found[1])
         return plant and f"gen_{plant}"
+    if kind_of(own_name := tidy_name(without_unit(header))) is not Kind.OTHER:
+        return own_name  # The user has renamed it.
     name = _NAMED.get(_label(header))
     if name and "{}" in name:
         question = "if this is solar, onshore wind or offshore wind"
@@ -108,9 +114,9 @@ def _auction(sequence: str, market: Market) -> str | None:
     return {"1": "price", "2": "price_exaa" if market.name in _TWO_AUCTIONS else None}.get(number[0])
 
 
-def _refuse_exaa_as_price(sheet: Sheet, columns: dict[str, str], spelling: Spelling) -> None:
+def _refuse_exaa_as_price(sheet: Sheet, names: dict[str, str], spelling: Spelling) -> None:
     """The old site gave EXAA's quarter hours under the same header as the coupled auction's hours."""
-    table = typed(sheet, spelling, names=key_headers(sheet) | columns)
+    table = typed(sheet, spelling, names=names)
     if "time" not in table:
         return
     table = table[table["time"] < clock.day_start(QUARTER_HOUR_SWITCH, CENTRAL_EUROPE)]
@@ -121,8 +127,7 @@ def _refuse_exaa_as_price(sheet: Sheet, columns: dict[str, str], spelling: Spell
         )
 
 
-def _spelling(sheet: Sheet, spelling: Spelling) -> Spelling:
-    header = time_header(sheet)
+def _spelling(sheet: Sheet, header: str, spelling: Spelling) -> Spelling:
     cell = str(next(iter(sheet.column(header).dropna()), ""))
     # On this site, a header's CET is the clock on the wall.
     short = re.search(rf"\(({'|'.join(CLOCKS)})\)", header.lower())

@@ -7,7 +7,23 @@ from dataclasses import dataclass
 from epf_cli.market.zones import Market
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.contents import Contents
-from epf_cli.sources.tables import Spelling, key_headers
+from epf_cli.sources.tables import Spelling
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known before a publisher's module looks at a file."""
+
+    market: Market
+    spelling: Spelling
+    holds: Contents | None
+    keys: dict[str, str]
+    """epf's names for the columns that say when, by header."""
+
+    @property
+    def time_header(self) -> str:
+        headers = {key: header for header, key in self.keys.items()}
+        return headers["time" if "time" in headers else "date"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +48,7 @@ class Publisher:
     name: str
     source: str
     recognises: Callable[[Sheet], bool]
-    layout: Callable[[Sheet, Market, Spelling, Contents | None], Layout]
+    layout: Callable[[Sheet, Request], Layout]
 
 
 WEATHER_DRIVEN = {
@@ -90,11 +106,6 @@ _PLANT_NAMES = {words(name): plant for plant, names in _PLANTS.items() for name 
 def plant_of(label: str) -> str | None:
     """The `<type>` in `gen_<type>` for a kind of power plant."""
     return _PLANT_NAMES.get(words(label))
-
-
-def time_header(sheet: Sheet) -> str:
-    headers = {key: header for header, key in key_headers(sheet).items()}
-    return headers["time" if "time" in headers else "date"]
 
 
 def named_contents(sheet: Sheet, choices: Collection[Contents]) -> set[Contents]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from epf_cli.market.zones import CENTRAL_EUROPE, Market
+from epf_cli.market.zones import CENTRAL_EUROPE
 from epf_cli.sources.areas import area_of, wrong_market
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.contents import Contents
@@ -11,12 +11,12 @@ from epf_cli.sources.downloads.layout import (
     WEATHER_DRIVEN,
     Layout,
     Publisher,
+    Request,
     Series,
     plant_of,
     settle,
     words,
 )
-from epf_cli.sources.tables import Spelling
 
 _MARK = re.compile(r"(?i)\]\s*(original|berechnete|calculated)|^(deutschland/lux|germany/lux).*\[")
 _TIME_HEADERS = ({"datum von", "datum bis"}, {"datum", "anfang", "ende"})
@@ -38,7 +38,8 @@ def _recognises(sheet: Sheet) -> bool:
     )
 
 
-def _layout(sheet: Sheet, market: Market, spelling: Spelling, holds: Contents | None) -> Layout:
+def _layout(sheet: Sheet, request: Request) -> Layout:
+    market, holds = request.market, request.holds
     volumes = [header for header in sheet.cells if "[mwh]" in header.lower()]
     areas = {header: area for header in sheet.cells if (area := area_of(header.partition("[")[0]))}
     prices = {header: area for header, area in areas.items() if "/mwh]" in header.lower()}
@@ -48,7 +49,9 @@ def _layout(sheet: Sheet, market: Market, spelling: Spelling, holds: Contents | 
         columns |= _load(sheet, volumes, holds) | _generation(sheet, volumes, holds)
     if not columns and (held := list(prices.values()) or ["DE"] * bool(volumes)) and market.name not in held:
         raise wrong_market(sheet, held, market)
-    return Layout([Series(sheet, columns)], replace(spelling, timezone=CENTRAL_EUROPE, two_decimals=True))
+    return Layout(
+        [Series(sheet, columns)], replace(request.spelling, timezone=CENTRAL_EUROPE, two_decimals=True)
+    )
 
 
 def _load(sheet: Sheet, volumes: list[str], holds: Contents | None) -> dict[str, str]:
