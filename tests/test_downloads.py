@@ -348,3 +348,10 @@ def test_a_download_whose_time_column_was_renamed_takes_the_option(epf):
 def test_a_plain_table_that_looks_a_little_like_a_download_is_not_taken_for_one(epf):
     path = saved("x.csv", "time,load_forecast,Wind - Onshore (MW)", "2024-10-22T10:00Z,1,2")
     assert epf.summary("import", path)["files"][0]["format"] == "table"
+
+
+def test_the_option_is_refused_where_the_header_says_otherwise(epf):
+    own = saved("own.csv", "time,price", "2024-10-22T10:00Z,1")
+    assert "does not fit the header, which gives price" in epf.refusal("import", own, "--holds", "exaa")
+    actual = smard("x.csv", "MWh", "Netzlast", "Pumpspeicher")
+    assert "which gives load" in epf.refusal("import", actual, "--holds", "forecast")

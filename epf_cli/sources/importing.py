@@ -13,7 +13,7 @@ from epf_cli.sources import plain
 from epf_cli.sources.batches import table_batches
 from epf_cli.sources.cells import Sheet, read_sheet, tidy_name
 from epf_cli.sources.downloads.contents import Contents
-from epf_cli.sources.downloads.layout import Layout, Request, Series
+from epf_cli.sources.downloads.layout import Layout, Request, Series, check_holds
 from epf_cli.sources.downloads.publishers import PUBLISHERS
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.tables import KEYS, Spelling, has_time_column, key_headers, typed
@@ -57,8 +57,12 @@ def import_files(
 
     Unless `source` names another, a publisher's downloads go to a source of their own.
     """
-    read = [_read(path, store.market, spelling or Spelling(), source, meaning or Meaning()) for path in paths]
-    return [file for file, _ in read], store.add(batch for _, batches in read for batch in batches)
+    meaning = meaning or Meaning()
+    read = [_read(path, store.market, spelling or Spelling(), source, meaning) for path in paths]
+    files = [file for file, _ in read]
+    if meaning.holds:
+        check_holds(meaning.holds, understood(files)["column"])
+    return files, store.add(batch for _, batches in read for batch in batches)
 
 
 def understood(files: Sequence[ImportedFile]) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from epf_cli.errors import BadInputError
 from epf_cli.market.zones import Market
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.contents import Contents
@@ -65,6 +66,7 @@ _IN_FILE_NAME = {
     Contents.ONSHORE: "onshore",
     Contents.OFFSHORE: "offshore",
 }
+_IN_COLUMN_NAME = {Contents.ACTUAL: "^load$|^gen_", Contents.FORECAST: "forecast$"}
 # As ENTSO-E, SMARD and Energy-Charts call them, in English and German.
 _PLANTS = {
     "biomass": "Biomass, Biomasse",
@@ -121,3 +123,12 @@ def settle(sheet: Sheet, holds: Contents | None, choices: list[Contents], questi
         return named.pop()
     options = " or ".join(f"--holds {choice}" for choice in choices)
     raise sheet.error(f"neither the header nor the file's name says {question}. Say which, with {options}.")
+
+
+def check_holds(holds: Contents, columns: Collection[str]) -> None:
+    """`--holds` settles what a header leaves open. It is refused where the header says otherwise."""
+    if not any(re.search(_IN_COLUMN_NAME.get(holds, holds), name) for name in columns):
+        raise BadInputError(
+            f"--holds {holds} does not fit the header, which gives {', '.join(dict.fromkeys(columns))}. "
+            'To overrule it, name each column with --column "HEADER=NAME".'
+        )
