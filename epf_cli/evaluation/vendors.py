@@ -19,9 +19,10 @@ from epf_cli.market.columns import Kind
 from epf_cli.market.data import MarketData
 from epf_cli.market.known import first_unpublished_day
 from epf_cli.market.zones import Market, built_in
-from epf_cli.sources.batches import _is_daily, _unique, by_resolution
+from epf_cli.sources.batches import by_resolution, is_daily, unique_rows
 from epf_cli.sources.cells import Sheet, read_sheet
 from epf_cli.sources.tables import Spelling, column_name, has_time_column, typed
+from epf_cli.sources.units import converted
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".json")
 _FORECAST_NAMES = ("forecast", "price_forecast", "price")
@@ -88,7 +89,7 @@ def read_vendors(
     tables, names = [], set(taken)
     for path in dict.fromkeys(paths):
         label = path.resolve().name if path.is_dir() else path.stem
-        sheets = [_read(file, spelling) for file in progress(_files(path), label)]
+        sheets = [_read(file, market, spelling) for file in progress(_files(path), label)]
         table = pd.concat([_forecasts(sheet, label, market, spelling) for sheet in _joined(path, sheets)])
         table = _with_lead_days(_without_repeats(table, path), path, market.timezone)
         renamed = {name: _claim_name(name, label, names) for name in table["model"].unique()}
@@ -143,8 +144,10 @@ def _files(path: Path) -> list[Path]:
     return sorted(files)
 
 
-def _read(path: Path, spelling: Spelling) -> Sheet:
-    sheet = _forecast_columns(read_sheet(path, has_time_column, "the columns issued, time and forecast"))
+def _read(path: Path, market: Market, spelling: Spelling) -> Sheet:
+    sheet = _forecast_columns(
+        read_sheet(path, has_time_column, "the columns issued, time and forecast"), market
+    )
     if "issued" in map(column_name, sheet.cells):
         return sheet
     return replace(sheet, cells=sheet.cells.assign(issued=_issued_in_name(sheet, spelling)))
@@ -171,12 +174,12 @@ def _joined(path: Path, sheets: list[Sheet]) -> Iterator[Sheet]:
     for alike in forms.values():
         cells = pd.concat([sheet.cells for sheet in alike], ignore_index=True)
         sources = tuple((sheet, line) for sheet in alike for line in sheet.cells.index)
-        yield _Joined(path if len(alike) > 1 else alike[0].path, cells, (), alike[0].separator, sources)
+        yield _Joined(path if len(alike) > 1 else alike[0].path, cells, [], alike[0].separator, sources)
 
 
 def _forecasts(sheet: Sheet, label: str, market: Market, spelling: Spelling) -> pd.DataFrame:
     table = _of_market(sheet, typed(sheet, spelling, _TEXTS).dropna(subset="forecast"), market)
-    if "time" not in table or _is_daily(table["time"]):
+    if "time" not in table or is_daily(table["time"]):
         raise sheet.error("the forecasts are daily, and epf compares them by the hour or quarter hour.")
     if (off_grid := table["time"] != table["time"].dt.floor(_QUARTER)).any():
         raise sheet.error("the time is not the start of an hour or of a quarter hour.", off_grid.idxmax())
@@ -184,16 +187,20 @@ def _forecasts(sheet: Sheet, label: str, market: Market, spelling: Spelling) -> 
     return pd.concat(
         _in_quarters(batch.values.dropna(subset="forecast"), batch.resolution.minutes).assign(model=model)
         for model, rows in table.groupby(models, sort=False)
-        for batch in by_resolution(_unique(sheet, rows, ["issued", "time"]), label, market.timezone)
+        for batch in by_resolution(unique_rows(sheet, rows, ["issued", "time"]), label, market.timezone)
     )
 
 
-def _forecast_columns(sheet: Sheet) -> Sheet:
+def _forecast_columns(sheet: Sheet, market: Market) -> Sheet:
     """Without a vendor's other columns, which may hold anything."""
     names = pd.Index([column_name(header) for header in sheet.cells])
     forecast = next((name for name in _FORECAST_NAMES if name in names), None)
     if forecast is None:
         raise sheet.error(f"there is no column named forecast, only {', '.join(sheet.cells)}. Rename one.")
+    for header in sheet.cells.columns[names == forecast]:
+        converted(
+            sheet, pd.Series(dtype=float, name="price"), header, 60, market.currency
+        )  # Refuses other money.
     cells = sheet.cells.set_axis(sheet.cells.columns.where(names != forecast, "forecast"), axis="columns")
     return replace(sheet, cells=cells.loc[:, names.isin([*_READ, forecast])])
 

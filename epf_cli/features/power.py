@@ -5,12 +5,13 @@ Short windows follow the growing capacity. Weather comes as [days, 24, places], 
 
 import numpy as np
 
-from epf_cli.features.regression import DAILY_WAVES, hinges, recency, ridge, weighted_mean
+from epf_cli.features.regression import DAILY_WAVES, hinges, or_zero, recency, ridge, weighted_mean
 from epf_cli.market.data import Floats
 
 LEAST_DAYS = 7
 """How many days of weather beside power a curve needs."""
 
+_HOURS_BEFORE, _HOURS_AFTER = 2, 3
 _WIND_KNOTS = np.array([-1.0, -0.4, 0.3, 1.0, 1.8])
 _WIND_HALF_LIFE, _SOLAR_HALF_LIFE, _CLOUD_HALF_LIFE = 60, 7, 20
 
@@ -18,7 +19,7 @@ _WIND_HALF_LIFE, _SOLAR_HALF_LIFE, _CLOUD_HALF_LIFE = 60, 7, 20
 def wind_power(past_power: Floats, speeds: Floats) -> Floats:
     """Wind power on all days of `speeds`, whose first days are those of `past_power`."""
     days = len(past_power)
-    standard = _standardised(speeds, days)
+    standard = _smoothed(_standardised(speeds, days))
     usable = ~np.isnan(past_power + standard[:days, :, 0])
     if usable.sum() < LEAST_DAYS * 24:
         return np.full(speeds.shape[:2], np.nan)
@@ -47,7 +48,22 @@ def solar_power(past_power: Floats, radiation: Floats) -> Floats:
     # At dawn the ratio is one of two tiny numbers, so it is drawn towards the whole day's.
     floor = 0.02 * np.nanmax(usual) or 1
     ratio = (power + floor * np.nansum(power) / (np.nansum(usual) or 1)) / (usual + floor)
-    return np.maximum(ratio * light, 0)
+    plain = ratio * light
+    # Output need not be proportional to light, and a service's hour may be stamped at its start or its end.
+    clearness = np.minimum(light / (usual + floor), 3) - 1
+    earlier = or_zero(ratio * (np.roll(light, 1, axis=1) - light))
+    inputs = np.stack([plain * clearness, earlier - weighted_mean(earlier[:days], weights)], axis=-1)
+    usable = np.isfinite(both + plain[:days])
+    seen, by_age = (
+        inputs[:days][usable],
+        np.broadcast_to(recency(days, _CLOUD_HALF_LIFE)[:, None], usable.shape),
+    )
+    weighted = seen.T * by_age[usable]
+    gram = weighted @ seen
+    gram += (0.01 * np.trace(gram) + 1e-9) * np.eye(2)
+    return np.maximum(
+        plain + inputs @ np.linalg.solve(gram, weighted @ (past_power - plain[:days])[usable]), 0
+    )
 
 
 def solar_power_from_sky(past_power: Floats, sky: Floats) -> Floats:
@@ -69,6 +85,17 @@ def place_mean(weather: Floats) -> Floats:
     present = ~np.isnan(weather)
     count = present.sum(axis=-1)
     return np.where(present, weather, 0).sum(axis=-1) / np.where(count > 0, count, np.nan)
+
+
+def _smoothed(weather: Floats) -> Floats:
+    """A fleet spread over a country feels each gust and lull of one place over some hours."""
+    hourly = weather.reshape(-1, weather.shape[-1])
+    present = ~np.isnan(hourly)
+    padding = ((_HOURS_BEFORE + 1, _HOURS_AFTER), (0, 0))
+    totals, counts = (np.pad(part, padding).cumsum(axis=0) for part in (or_zero(hourly), present[:, :1]))
+    width = _HOURS_BEFORE + 1 + _HOURS_AFTER
+    means = (totals[width:] - totals[:-width]) / np.maximum(counts[width:] - counts[:-width], 1)
+    return np.where(present, means, np.nan).reshape(weather.shape)
 
 
 def _standardised(weather: Floats, past_days: int) -> Floats:

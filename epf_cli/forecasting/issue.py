@@ -1,14 +1,13 @@
 """Issuing one forecast. Live runs, replays of past moments and backtests all come through here."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from epf_cli.errors import EpfError, TooLittleHistoryError
 from epf_cli.features.scaling import PriceScale
-from epf_cli.forecasting.bands import LEVELS, QUANTILES, error_quantiles
+from epf_cli.forecasting.bands import LEVELS, QUANTILES, error_quantiles, widened
 from epf_cli.market import clock
 from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
@@ -17,6 +16,7 @@ from epf_cli.models.memo import Arrays, Memo
 from epf_cli.models.table import ModelChoice
 
 _LEAST_REPLAYS = 7
+_QUARTER_REPLAYS = 14
 
 
 @dataclass(frozen=True)
@@ -39,30 +39,21 @@ def issue(
     choice, memo = choice or ModelChoice(), memo or Memo()
     _require_history(known, choice)
     model = choice.model_type(known, choice.parameters, memo)
-    key = f"{choice.name} {model.parameters!r} {model.setup!r} {days}"
-
-    def predicted(view: Known) -> Arrays:
-        return memo.recall_saved(f"{key} {view.fingerprint}", partial(_predict, model, view, days))
-
-    own = predicted(known)
-    hours, hourly = known.horizon(days), own["hourly"]
+    predictor = _Predictor(choice.name, model, days, memo)
+    hours, values = known.horizon(days), predictor.at(known)["hourly"]
     slots = clock.slot_of_hours(known.lead_slots(days), hours)
-    values = model.quantiles(known, days, LEVELS)
-    if values is None:
-        views = (known.replay(back) for back in range(model.calibration_days, 0, -1))
-        replays = [predicted(view) for view in views if view.days_of_prices >= model.least_history_days]
-        if not replays:
-            raise TooLittleHistoryError(f"{choice.name} needs the prices of the last months for its bands.")
-        scale = PriceScale(*own["scale"])
-        offsets = error_quantiles(_errors(known, replays)).reshape(-1, len(QUANTILES))[slots]
-        scaled = scale.apply(hourly)[:, None]
-        values = hourly[:, None] + (scale.invert(scaled + offsets) - scale.invert(scaled))
+    own_quantiles = model.quantiles(known, days, LEVELS)
+    offsets = (
+        predictor.error_offsets(known)[slots] if own_quantiles is None else own_quantiles - values[:, None]
+    )
     minutes = minutes or traded_minutes(known)
     if minutes == 15:
-        shape = model.quarter_shape(known, days, hourly)
-        hourly = (hourly[:, None] + shape).ravel()
-        values = (values[:, None] + shape[..., None]).reshape(-1, len(QUANTILES))
-    if not np.isfinite(values).all():
+        values = (values[:, None] + model.quarter_shape(known, days, values)).ravel()
+        offsets = widened(
+            np.repeat(offsets, 4, axis=0), predictor.quarter_misses(known, own_quantiles is None)
+        )
+    bands = values[:, None] + offsets
+    if not np.isfinite(bands).all():
         raise EpfError(f"{choice.name} gave no finite forecast for {known.first_day}.")
     table = pd.DataFrame(
         {
@@ -71,8 +62,8 @@ def issue(
             "issued": pd.Timestamp(known.issued).as_unit("us"),
             "time": clock.times_of(hours, minutes),
             "lead_day": np.repeat(slots // 24 + 1, 60 // minutes),
-            "forecast": hourly,
-            **dict(zip(QUANTILES, values.T, strict=True)),
+            "forecast": values,
+            **dict(zip(QUANTILES, bands.T, strict=True)),
             "basis": model.basis,
         }
     )
@@ -94,25 +85,68 @@ def _require_history(known: Known, choice: ModelChoice) -> None:
         name, when = known.market.name, clock.describe(known.issued, known.market.timezone)
         raise TooLittleHistoryError(
             f"Too little history: {choice.name} needs {needed} days of prices, and {name} had "
-            f"{known.days_of_prices} at {when}. Choose a later moment, or add earlier prices with: "
-            f"epf import --market {name} FILE"
+            f"{known.days_of_prices} at {when}. Choose a later moment, or add earlier prices with "
+            f"epf fetch --market {name} or epf import --market {name} FILE"
         )
 
 
-def _predict(model: Model, view: Known, days: int) -> Arrays:
-    scale, hourly, hours = PriceScale.as_of(view), model.predict(view, days), view.lead_slots(days)
-    return {
-        "hourly": hourly,
-        "scale": np.array([scale.level, scale.spread]),
-        "hours": hours,
-        "by_slot": hourly[hours - view.start],
-    }
+class _Predictor:
+    """A model's predictions for a view and for its replays, each made once."""
 
+    def __init__(self, name: str, model: Model, days: int, memo: Memo) -> None:
+        self._name, self._model, self._days, self._memo = name, model, days, memo
+        self._key = f"{name} {model.parameters!r} {model.setup!r} {days}"
 
-def _errors(known: Known, replays: list[Arrays]) -> Floats:
-    """[replay, lead day, 24], each on the scale of its own day."""
-    hours, predictions, scales = (
-        np.stack([r[name] for r in replays]) for name in ("hours", "by_slot", "scale")
-    )
-    scale = PriceScale(*scales.T[:, :, None, None])
-    return scale.apply(known.at("price", hours)) - scale.apply(predictions)
+    def at(self, view: Known) -> Arrays:
+        def predict() -> Arrays:
+            scale = PriceScale.as_of(view)
+            return {
+                "hourly": self._model.predict(view, self._days),
+                "scale": np.array([scale.level, scale.spread]),
+            }
+
+        return self._memo.recall_saved(f"{self._key} {view.fingerprint}", predict)
+
+    def error_offsets(self, known: Known) -> Floats:
+        """[slot, quantile]"""
+        views = self._replays(known, self._model.calibration_days)
+        if not views:
+            name = known.market.name
+            raise TooLittleHistoryError(
+                f"Too little history: the bands of {self._name} need the prices of the weeks before "
+                f"{known.first_day}. Add them with epf fetch --market {name} or epf import FILE"
+            )
+        views.append(known)
+        hours, made = (
+            np.stack([view.lead_slots(self._days) for view in views]),
+            [self.at(view) for view in views],
+        )
+        forecasts = np.stack(
+            [one["hourly"][slots - slots[0, 0]] for one, slots in zip(made, hours, strict=True)]
+        )
+        prices = np.where(hours < known.start, known.at("price", hours), np.nan)
+        scales = PriceScale(*np.stack([one["scale"] for one in made]).T[:, :, None, None])
+        return error_quantiles(forecasts, prices, scales).reshape(-1, len(QUANTILES))
+
+    def quarter_misses(self, known: Known, replayed: bool) -> Floats:
+        """How far recent quarters lay from their hour, beyond the shape that was forecast for them."""
+        misses = [np.empty((0, 4))]
+        for view in self._replays(known, _QUARTER_REPLAYS):
+            hours = view.horizon(1)
+            within = known.quarter_prices(hours) - known.at("price", hours)[:, None]
+            if replayed and np.isfinite(within).any():
+                within -= self._first_day_shape(view)
+            misses.append(within)
+        return np.concatenate(misses)
+
+    def _first_day_shape(self, view: Known) -> Floats:
+        def shape() -> Floats:
+            return self._model.quarter_shape(view, self._days, self.at(view)["hourly"])[
+                : len(view.horizon(1))
+            ]
+
+        return self._memo.recall(f"shape {self._key} {view.fingerprint}", shape)
+
+    def _replays(self, known: Known, days: int) -> list[Known]:
+        views = (known.replay(back) for back in range(days, 0, -1))
+        return [view for view in views if view.days_of_prices >= self._model.least_history_days]

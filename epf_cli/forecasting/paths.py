@@ -3,30 +3,32 @@
 import numpy as np
 import pandas as pd
 
-from epf_cli.forecasting.bands import LEVELS, QUANTILES
+from epf_cli.forecasting.bands import NORMAL_SCORES, QUANTILES
 from epf_cli.market import clock
 from epf_cli.market.data import Floats
 
-MOST_PATHS = 10_000
-# How an error is shared out: over the whole week, over hours on end, and to a single hour. The middle part
-# halves in about ten hours.
-_WEEK_SHARE, _HOUR_SHARE, _FADE_HOURS = 0.2, 0.05, 14.0
+# How errors hang together, as measured on German and Romanian backtests before 2024: a share that lasts for
+# days, one that returns at the same hour, one that passes within a day, and the rest on its own.
+_LASTING_SHARE, _SAME_HOUR_SHARE, _PASSING_SHARE = 0.31, 0.11, 0.55
+_LASTING_HOURS, _PASSING_HOURS = 150, 16
+# Beyond the outer quantiles, the tails widen about as Student's t with four degrees of freedom does.
+_TAIL_GROWTH = 0.6
 
 
 def price_paths(table: pd.DataFrame, count: int) -> Floats:
-    """[path, row] for one forecast with bands, whoever made it. The draws are seeded by its first day."""
-    from scipy.special import ndtri
-
+    """[path, row] for one forecast with bands, whoever made it. The draws are seeded by its first hour."""
     hours = (table["time"] - table["time"].iloc[0]).to_numpy() / np.timedelta64(1, "h")
     apart = np.abs(hours[:, None] - hours)
-    correlation = _WEEK_SHARE + (1 - _WEEK_SHARE - _HOUR_SHARE) * np.exp(-apart / _FADE_HOURS)
+    same_hour = np.exp(-4 * np.sin(np.pi * apart / 24) ** 2)
+    correlation = (_LASTING_SHARE + _SAME_HOUR_SHARE * same_hour) * np.exp(-apart / _LASTING_HOURS)
+    correlation += _PASSING_SHARE * np.exp(-apart / _PASSING_HOURS)
     np.fill_diagonal(correlation, 1)
     rng = np.random.default_rng(clock.hour_number(table["time"].iloc[0]))
-    draws = rng.standard_normal((count, len(hours))) @ np.linalg.cholesky(correlation).T
-    knots, bands = ndtri(LEVELS), table[list(QUANTILES)].to_numpy()
-    below = np.clip(np.searchsorted(knots, draws) - 1, 0, len(knots) - 2)
-    rows = np.arange(len(hours))
-    share = (draws - knots[below]) / np.diff(knots)[below]
+    scores = rng.standard_normal((count, len(hours))) @ np.linalg.cholesky(correlation).T
+    scores += _TAIL_GROWTH * np.sign(scores) * np.maximum(np.abs(scores) - NORMAL_SCORES[-1], 0) ** 2
+    below = np.clip(np.searchsorted(NORMAL_SCORES, scores) - 1, 0, len(NORMAL_SCORES) - 2)
+    bands, rows = table[list(QUANTILES)].to_numpy(), np.arange(len(hours))
+    share = (scores - NORMAL_SCORES[below]) / np.diff(NORMAL_SCORES)[below]
     return bands[rows, below] + share * np.diff(bands)[rows, below]
 
 

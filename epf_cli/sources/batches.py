@@ -35,7 +35,7 @@ def table_batches(sheet: Sheet, table: pd.DataFrame, source: str, timezone: str)
     _refuse_daily_series(sheet, table, columns)
     if "date" in keys:
         _refuse_monthly_series(sheet, table["date"])
-        return [Batch(source, Resolution.DAY, _unique(sheet, table, keys))]
+        return [Batch(source, Resolution.DAY, unique_rows(sheet, table, keys))]
     fuels = [name for name in columns if kind_of(name) is Kind.FUEL]
     batches = []
     if fuels:
@@ -54,7 +54,7 @@ def table_batches(sheet: Sheet, table: pd.DataFrame, source: str, timezone: str)
             f"every time is {minutes.iloc[0]} minutes past an hour in UTC, and an hour's time is its start. "
             "Check the zone."
         )
-    return batches + by_resolution(_unique(sheet, table, keys), source, timezone)
+    return batches + by_resolution(unique_rows(sheet, table, keys), source, timezone)
 
 
 def by_resolution(values: pd.DataFrame, source: str, timezone: str) -> list[Batch]:
@@ -96,14 +96,14 @@ def _refuse_daily_series(sheet: Sheet, table: pd.DataFrame, columns: list[str]) 
     for name in columns:
         if kind_of(name) in _MAY_BE_DAILY:
             continue
-        if "date" in table or _is_daily(table["time"][table[name].notna()]):
+        if "date" in table or is_daily(table["time"][table[name].notna()]):
             raise sheet.error(
                 f"{name} is daily, and epf needs it by the hour or quarter hour, with each interval's start "
                 'in a column named time. If it is a fuel\'s price, say so: --column "HEADER=gas_price"'
             )
 
 
-def _is_daily(times: pd.Series) -> bool:
+def is_daily(times: pd.Series) -> bool:
     """A few corrected hours may lie days apart too, but hardly all at one time of day."""
     if (times.head(100).diff().abs() == clock.HOUR).any():
         return False
@@ -120,7 +120,7 @@ def _refuse_monthly_series(sheet: Sheet, days: pd.Series) -> None:
         )
 
 
-def _unique(sheet: Sheet, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def unique_rows(sheet: Sheet, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """The values by key. Repeated rows may complete one another, but not disagree."""
     repeated = table[table.duplicated(keys, keep=False)]
     if repeated.empty:

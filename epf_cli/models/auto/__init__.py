@@ -1,11 +1,8 @@
 """The default model: a first guess off the merit order, corrected by ridges, trees and a small network."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable
 
 import numpy as np
-from pydantic import Field
-from threadpoolctl import threadpool_limits
 
 from epf_cli.features.inventory import Inventory, wanted_columns
 from epf_cli.market import clock
@@ -14,30 +11,17 @@ from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known
 from epf_cli.models.auto import early_auction, linear
 from epf_cli.models.auto.attribution import attribute
+from epf_cli.models.auto.blend import Blend, fit
 from epf_cli.models.auto.example import Example, Situation
 from epf_cli.models.auto.lessons import Lessons, lessons_of
-from epf_cli.models.auto.nonlinear import Nonlinear, fit_nonlinear
+from epf_cli.models.auto.parameters import AutoParameters
+from epf_cli.models.auto.quarters import quarter_shape
 from epf_cli.models.base import Drivers, Model, Parameters
 from epf_cli.models.memo import Arrays, Memo
 
 # The recursive ridges learn daily, so the rest can be refitted seldom, once there is a year to learn from.
 _REFIT_DAYS, _EARLY_REFIT_DAYS, _EARLY_UNTIL_DAYS = 112, 14, 420
 _LEAST_EXAMPLE_DAYS = 7
-_RECURSIVE_SHARE, _NONLINEAR_SHARE = 0.65, 0.33
-
-
-class AutoParameters(Parameters):
-    training_days: int = Field(1456, ge=28, le=3650)
-    half_life_days: float = Field(1000, gt=0)
-    strictness: float = Field(1.0, gt=0)
-    """Multiplies the ridges' penalties."""
-    trees: int = Field(100, ge=0, le=2000)
-    network: bool = True
-
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "half_life_days": (300, 1000),
-        "strictness": (0.3, 1.0, 3.0),
-    }
 
 
 class Auto(Model):
@@ -59,14 +43,17 @@ class Auto(Model):
         example = self._example(known, span)
         return self._forecaster(known, example)(example).ravel()[_slots(known, days)]
 
+    def quarter_shape(self, known: Known, days: int, hourly: Floats) -> Floats:
+        return quarter_shape(known, hourly, _slots(known, days) % 24)
+
     def drivers(self, known: Known, days: int) -> Drivers:
-        now = Situation(known, self._inventory, max(_span(known, days), 7))
+        now = Situation(known, self._inventory, max(_span(known, days), 7), self.memo)
         forecast = self._forecaster(known, now.example())
         return attribute(now, lambda muted: forecast(now.example(muted)), _slots(known, days))
 
     def _example(self, known: Known, span: int) -> Example:
         key = f"auto example {self._inventory_key} {span} {known.fingerprint}"
-        return self.memo.recall(key, lambda: Situation(known, self._inventory, span).example())
+        return self.memo.recall(key, lambda: Situation(known, self._inventory, span, self.memo).example())
 
     def _forecaster(self, known: Known, like: Example) -> Callable[[Example], Floats]:
         """All the learners as of `known`, as one function from an example to prices [lead day, 24]."""
@@ -76,40 +63,17 @@ class Auto(Model):
         key = f"auto fit {self.parameters!r} {self._inventory!r} {span} {early} {then.fingerprint}"
         fitted = self.memo.recall_saved(key, lambda: self._fit(then, span, early))
         if not fitted:
-            return lambda example: self._prices(example, example.base, None)
-        nonlinear = self.memo.recall(f"loaded {key}", lambda: Nonlinear(fitted))
+            return _first_guess
+        blend = self.memo.recall(f"loaded {key}", lambda: Blend(fitted, like.names))
         ridges = linear.solved(self._sums_since(known, age, fitted, span), like, self.parameters.strictness)
-
-        def forecast(example: Example) -> Floats:
-            pooled = linear.pooled_prediction(fitted, example.features)
-            recursive, flexible = (
-                linear.recursive_prediction(ridges, example),
-                nonlinear.predictions(example, pooled),
-            )
-            rest = _RECURSIVE_SHARE * recursive + _NONLINEAR_SHARE * sum(flexible) if flexible else recursive
-            return self._prices(example, example.base + pooled + rest, fitted.get("gap"))
-
-        return forecast
-
-    def _prices(self, example: Example, scaled: Floats, gap: Floats | None) -> Floats:
-        if self._inventory.exaa:
-            scaled = np.vstack([early_auction.with_gap(gap, example, scaled[0]), scaled[1:]])
-        return example.scale.invert(scaled)
+        return lambda example: example.scale.invert(blend.scaled_prices(example, ridges))
 
     def _fit(self, known: Known, span: int, early: bool) -> Arrays:
         lessons = self._lessons(known, span, self.parameters.training_days)
         if lessons is None:
             return {}
-        fitted = linear.fit_pooled(lessons, self.parameters.strictness)
-        fitted |= linear.sums_of(fitted, lessons, self._settled(lessons, span, 0))
-        if self._inventory.exaa:
-            day_one = lessons.bases[:, 0] + linear.pooled_prediction(fitted, lessons.features)[:, 0]
-            fitted["gap"] = early_auction.fit_gap(lessons, day_one)
-        if not early:
-            seed = known.first_day.toordinal()
-            with threadpool_limits(1):
-                fitted |= fit_nonlinear(fitted, lessons, self.parameters.trees, self.parameters.network, seed)
-        return fitted
+        parameters = self.parameters.model_copy(update={"trees": 0, "network": False} if early else {})
+        return fit(lessons, self._settled(lessons, span, 0), parameters, seed=known.first_day.toordinal())
 
     def _sums_since(self, known: Known, age: int, fitted: Arrays, span: int) -> Arrays:
         """The recursive ridges' sums of `age` days ago, with the days since then added."""
@@ -138,6 +102,14 @@ class Auto(Model):
         views = {back: view for back, view in views.items() if view.days_of_prices >= _LEAST_EXAMPLE_DAYS}
         examples = [self._example(view, span) for view in views.values()]
         return lessons_of(known, list(views), examples, self.parameters.half_life_days) if views else None
+
+
+def _first_guess(example: Example) -> Floats:
+    """For the first days of a market, when there is nothing to learn from yet."""
+    scaled = example.base.copy()
+    if example.early_auction is not None:
+        scaled[0] = early_auction.with_gap(None, example, scaled[0])
+    return example.scale.invert(scaled)
 
 
 def _span(known: Known, days: int) -> int:

@@ -7,18 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from epf_cli.features import calendar
-from epf_cli.features.drivers import OUTLOOK_OVERLAP_DAYS, Course, course_of, latest_miss
+from epf_cli.features.drivers import Course, course_of, experience_of, latest_miss
 from epf_cli.features.inventory import PAST_DAYS, Inventory
 from epf_cli.features.merit_order import HALF_LIVES, at_like_scarcity, merit_order
+from epf_cli.features.outlooks import OVERLAP_DAYS, outlook_of
 from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
 from epf_cli.features.scaling import PriceScale, trusted_prices
 from epf_cli.market.clock import DAY
 from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
+from epf_cli.models.memo import Memo
 
 PHYSICAL = ("load", "wind", "solar")
 YESTERDAY = PAST_DAYS - 1
 """The row of the last day that has prices."""
+_EXPERIENCE_DAYS = 56
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,8 @@ class Example:
 class Situation:
     """What was known, as arrays with a row for each of the PAST_DAYS and for each day to come."""
 
-    def __init__(self, known: Known, inventory: Inventory, days: int) -> None:
-        self.known, self.inventory, self.days = known, inventory, days
+    def __init__(self, known: Known, inventory: Inventory, days: int, memo: Memo) -> None:
+        self.known, self.inventory, self.days, self._memo = known, inventory, days, memo
         self.scale = PriceScale.as_of(known)
         first_day = known.first_day - PAST_DAYS * DAY
         facts = calendar.day_facts(known.market.holidays, first_day, PAST_DAYS + days + 1)
@@ -54,9 +57,14 @@ class Situation:
 
     @cached_property
     def courses(self) -> dict[str, Course]:
-        hours = self.known.slots(-OUTLOOK_OVERLAP_DAYS, OUTLOOK_OVERLAP_DAYS + min(self.days, OUTLOOK_DAYS))
-        outlook = self.known.outlook(hours) if self.inventory.has_outlook else Outlook({}, {})
-        return {d.name: course_of(self.known, d, outlook, self.facts) for d in self.inventory.drivers}
+        known, drivers = self.known, self.inventory.drivers
+        if not drivers:
+            return {}
+        then = known.replay((known.first_day.toordinal() - 1) % _EXPERIENCE_DAYS + 1)
+        key = f"experience {drivers} {then.fingerprint}"
+        experience = self._memo.recall_saved(key, lambda: experience_of(then, drivers))
+        outlook = outlook_of(known, self.days) if self.inventory.has_outlook else Outlook({}, {})
+        return {driver.name: course_of(known, driver, outlook, self.facts, experience) for driver in drivers}
 
     def example(self, muted: Collection[str] = ()) -> Example:
         """`muted` drivers are expected to be normal; muted "fuel" and "exaa" bring no news."""
@@ -167,7 +175,7 @@ def _add_merit_order(sheet: _Sheet, now: Situation, drivers: dict[str, Floats]) 
     """Returns the price on the recent supply curve, for the days to come."""
     seen = np.all([course.known[:PAST_DAYS] for course in now.courses.values()], axis=0)
     # The drivers of the last prices may not all be measured yet, but they are well estimated.
-    seen[-OUTLOOK_OVERLAP_DAYS:] = seen[-OUTLOOK_OVERLAP_DAYS - 7 :].any()
+    seen[-OVERLAP_DAYS:] = seen[-OVERLAP_DAYS - 7 :].any()
     prices = np.where(seen, now.prices, np.nan)
     if np.isfinite(prices).sum() >= 7 * 24:
         scarcity, curves = merit_order(prices, drivers, now.off)

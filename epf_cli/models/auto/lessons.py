@@ -45,9 +45,8 @@ def robust_weights(residuals: Floats, weights: Floats, typical: float) -> Floats
     return weights * np.minimum(1, typical / (np.abs(residuals) + 1e-12))
 
 
-def typical_size(residuals: Floats, weights: Floats) -> float:
-    used = np.abs(residuals[weights > 0])
-    return max(float(np.median(used)), 1e-3) if len(used) else 1.0
+def typical_size(residuals: Floats) -> float:
+    return max(float(np.median(np.abs(residuals))), 1e-3) if len(residuals) else 1.0
 
 
 def robust_ridge(
@@ -60,5 +59,5 @@ def robust_ridge(
         gram = (weighted @ inputs).astype(float) + np.eye(inputs.shape[1]) * penalties
         coefficients = np.linalg.solve(gram, weighted @ targets.astype(inputs.dtype))
         residuals = targets - inputs @ coefficients.astype(inputs.dtype)
-        current = robust_weights(residuals, weights, typical_size(residuals, weights))
+        current = robust_weights(residuals, weights, typical_size(residuals[weights > 0]))
     return coefficients

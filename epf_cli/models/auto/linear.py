@@ -23,6 +23,8 @@ _NOT_LINEAR = ("hour", "lead", "zero")
 _WHOLE_DAYS = ("base", "price.yesterday", "price.last_week", "merit.miss_yesterday", "merit.miss_recent")
 _WHOLE_DAYS_FOR_DAY_ONE = ("price.two_days_ago", "price.profile", "merit.since_yesterday")
 
+Coefficients = list[tuple[Floats, Floats]]
+
 
 class Layout:
     """Which features go where."""
@@ -63,7 +65,7 @@ def fit_pooled(lessons: Lessons, strictness: float) -> Arrays:
         targets, weights = lessons.targets[:, lead].ravel(), lessons.weights[:, lead].ravel()
         penalties = strictness * _POOLED_PENALTY * (lead + 1) * layout.penalty_factors
         pooled[lead, layout.linear] = robust_ridge(inputs, targets, weights, penalties, rounds=2)
-        typical[lead] = typical_size(targets - inputs @ pooled[lead, layout.linear], weights)
+        typical[lead] = typical_size((targets - inputs @ pooled[lead, layout.linear])[weights > 0])
     return {"pooled": pooled, "typical": typical}
 
 
@@ -91,7 +93,7 @@ def sums_of(fitted: Arrays, lessons: Lessons, counted: np.ndarray) -> Arrays:
     return sums
 
 
-def solved(sums: Arrays, example: Example, strictness: float) -> list[tuple[Floats, Floats]]:
+def solved(sums: Arrays, example: Example, strictness: float) -> Coefficients:
     """For each lead day, the hourly and the daily ridge's coefficients."""
     factors = layout_of(example).penalty_factors
 
@@ -107,7 +109,7 @@ def solved(sums: Arrays, example: Example, strictness: float) -> list[tuple[Floa
     ]
 
 
-def recursive_prediction(coefficients: list[tuple[Floats, Floats]], example: Example) -> Floats:
+def recursive_prediction(coefficients: Coefficients, example: Example) -> Floats:
     """The mean of the two recursive ridges: [lead day, 24]."""
     layout = layout_of(example)
     both = [

@@ -1,0 +1,129 @@
+"""What an outlook says about a driver, and how far to believe it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from epf_cli.features import power
+from epf_cli.features.inventory import PAST_DAYS, Driver
+from epf_cli.features.regression import or_zero, recency, weighted_mean
+from epf_cli.market.clock import Hours
+from epf_cli.market.columns import variable_of
+from epf_cli.market.data import Floats
+from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
+
+OVERLAP_DAYS = 2
+"""The last days that have prices lack observed weather, so the outlook is asked for them too."""
+
+# A weather model's run is about this old when a morning forecast uses it.
+_USUAL_AGE_HOURS = 6
+_OTHER_WEATHER_DAYS_BACK = 21
+_WARMTH_HALF_LIFE = 14
+# Forecast errors are about normal in wind speed, which the root of wind power resembles.
+_EXPONENTS = {"wind": 0.5}
+_DOUBTS = np.linspace(0, 1.6, 9)
+# The archive has to hold about this many outlooks, days apart, to count as much as the usual doubt.
+_PRIOR_OUTLOOKS = 10
+
+
+def skill_at(lead_hours: Floats) -> Floats:
+    """How well a weather forecast correlates with what comes: 0.97 a day ahead, 0.5 a week ahead."""
+    return np.exp(-((np.maximum(lead_hours, 0) / (9 * 24)) ** 1.8))
+
+
+def outlook_of(known: Known, days: int) -> Outlook:
+    return known.outlook(known.slots(-OVERLAP_DAYS, OVERLAP_DAYS + min(days, OUTLOOK_DAYS)))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An outlook as power, raised to `exponent`: [PAST_DAYS + days, 24], NaN where it says nothing."""
+
+    exponent: float
+    normal: Floats
+    departure: Floats
+    skill: Floats
+
+    def believed(self, doubt: float | Floats) -> Floats:
+        """Drawn towards normal: with a doubt of 1 as a raw weather model needs, with 0 not at all."""
+        return self.normal + self.skill**doubt * self.departure
+
+    def expected(self, doubt: float) -> Floats:
+        return np.maximum(self.believed(doubt), 0) ** (1 / self.exponent)
+
+
+def fitted_doubt(readings: list[Reading], outcomes: list[Floats]) -> float:
+    """The doubt that would have served these outlooks best. Some services have drawn theirs in already."""
+    errors = np.zeros(len(_DOUBTS))
+    for reading, outcome in zip(readings, outcomes, strict=True):
+        misses = reading.believed(_DOUBTS[:, None, None]) - np.maximum(outcome, 0) ** reading.exponent
+        errors += np.nansum(misses[:, PAST_DAYS:] ** 2, axis=(1, 2))
+    weight = len(readings) / (len(readings) + _PRIOR_OUTLOOKS) if errors.any() else 0
+    return float(1 + weight * (_DOUBTS[errors.argmin()] - 1))
+
+
+class DriverOutlook:
+    """In a replay that has no archived outlook, one is imitated by degrading what really came."""
+
+    def __init__(self, known: Known, driver: Driver, outlook: Outlook, hours: Hours) -> None:
+        self._known, self._driver, self._hours = known, driver, hours
+        self.variable = variable_of(driver.outlook[0])
+        self.imitated = known.has_outcome and not any(name in outlook.values for name in driver.outlook)
+        self._reach = reach = slice(
+            PAST_DAYS - OVERLAP_DAYS, min(PAST_DAYS + driver.outlook_days, len(hours))
+        )
+        self._columns = np.full((*hours.shape, len(driver.outlook)), np.nan)
+        leads = self._columns[reach].copy()
+        for place, name in enumerate(driver.outlook):
+            if self.imitated:
+                self._columns[reach, :, place] = known.outcome(name, hours[reach])
+            elif name in outlook.values:
+                self._columns[reach, :, place] = outlook.values[name][: len(leads)]
+                leads[..., place] = outlook.lead_hours[name][: len(leads)]
+            if self.variable:
+                seen = known.past_weather(name, hours[:PAST_DAYS])
+                np.copyto(self._columns[:PAST_DAYS, :, place], seen, where=~np.isnan(seen))
+        if self.imitated:
+            age = _USUAL_AGE_HOURS + 24.0 * (known.outlook_age_days or 0)
+            lead_hours = hours[reach] - known.nominal_issue_hour + age
+        else:
+            lead_hours = power.place_mean(leads)
+        self._skill = np.zeros(hours.shape)
+        self._skill[reach] = or_zero(skill_at(lead_hours))
+
+    def warmth(self) -> Floats:
+        """Each day's mean temperature against the recent one, in tens of degrees."""
+        daily = power.place_mean(power.place_mean(self._columns))
+        departure = or_zero(daily - weighted_mean(daily[:PAST_DAYS], recency(PAST_DAYS, _WARMTH_HALF_LIFE)))
+        departure[PAST_DAYS:] *= self._skill[PAST_DAYS:].mean(axis=1)
+        return departure / 10
+
+    def reading(self, past: Floats, normal: Floats) -> Reading:
+        exponent = _EXPONENTS.get(self._driver.name, 1)
+        said, past, normal = (np.maximum(part, 0) ** exponent for part in (self._power(past), past, normal))
+        # The mean of roots is less than the root of the mean.
+        seen = ~np.isnan(past)
+        normal = normal * (past[seen].sum() / (normal[:PAST_DAYS][seen].sum() or 1))
+        departure = np.where(self._skill > 0, said - normal, np.nan)
+        if self.imitated:
+            # The error is the weather of some weeks before, which has the right size and persistence.
+            start, stop = (day - _OTHER_WEATHER_DAYS_BACK for day in (self._reach.start, self._reach.stop))
+            other, skill = or_zero(past[start:stop] - normal[start:stop]), self._skill[self._reach]
+            departure[self._reach] = skill * departure[self._reach] + np.sqrt(1 - skill**2) * other
+        return Reading(exponent, normal, departure, self._skill)
+
+    def _power(self, past: Floats) -> Floats:
+        if not self.variable:
+            said = self._columns.sum(axis=-1)
+        elif self._driver.name == "wind":
+            said = power.wind_power(past, self._columns)
+        elif self.variable == "radiation":
+            said = power.solar_power(past, self._columns)
+        else:
+            said = power.solar_power_from_sky(past, self._columns)
+        if self.imitated and np.isnan(said[self._reach]).any():
+            measured = np.sum(
+                [self._known.outcome(column, self._hours) for column, _ in self._driver.parts], axis=0
+            )
+            said = np.where(np.isnan(said), measured, said)
+        return said
