@@ -1,0 +1,1 @@
+"""Finding the hours whose price or grid was out of the ordinary."""

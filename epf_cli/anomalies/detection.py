@@ -1,0 +1,84 @@
+"""Finding the anomalies of a span, by either method."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from epf_cli.anomalies import combined
+from epf_cli.anomalies.events import event_numbers, ranked_events
+from epf_cli.anomalies.expectation import LEAST_DAYS
+from epf_cli.anomalies.methods import Method
+from epf_cli.errors import BadInputError, TooLittleHistoryError
+from epf_cli.forecasting.freshness import no_prices
+from epf_cli.market import clock
+from epf_cli.market.data import MarketData
+
+if TYPE_CHECKING:
+    from epf_cli.anomalies.paper import Study
+
+COLUMNS = ["market", "method", "time", "price", "expected", "score", "kind", "event", "reason", "provisional"]
+FITTED = "fitted"
+"""The paper's method adds this column: its first and last hour as one text, which spreadsheets leave be."""
+
+
+@dataclass(frozen=True)
+class Detection:
+    method: Method
+    hours: pd.DataFrame
+    """The anomaly table with a row for every hour that was judged, normal ones too."""
+    unjudged: int
+    """How many hours of the span have a price, and too little history before it."""
+    study: "Study | None" = None
+
+    @cached_property
+    def anomalies(self) -> pd.DataFrame:
+        return self.hours[self.hours["kind"] != "normal"].reset_index(drop=True)
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        return ranked_events(self.anomalies)
+
+
+def detect(
+    data: MarketData, method: Method = Method.COMBINED, first: date | None = None, last: date | None = None
+) -> Detection:
+    """Judges the market days from `first` to `last`; by default, all that have prices."""
+    first, last = _priced_span(data, first, last)
+    times, study = clock.intervals(first, last, data.market.timezone), None
+    if method is Method.PAPER:
+        from epf_cli.anomalies.paper import Study
+
+        study = Study.of(data, times[0], times[-1])
+        table = study.verdicts.assign(
+            provisional=combined.awaits_actuals(data, clock.hour_numbers(study.prices.index)),
+            **{FITTED: "/".join(f"{time:%Y-%m-%dT%H:%MZ}" for time in study.prices.index[[0, -1]])},
+        )
+    else:
+        table = combined.verdicts(data, pd.date_range(first, last).date)
+    if table.empty:
+        raise TooLittleHistoryError(
+            f"No hour from {first} to {last} can be judged: it needs a price, and {LEAST_DAYS} days of "
+            f"prices in the four weeks before. Add more with: epf import --market {data.market.name} FILE"
+        )
+    table = table.reset_index(drop=True).assign(market=data.market.name, method=str(method))
+    table["event"] = event_numbers(table["time"], table["kind"] != "normal")
+    unjudged = data.hourly["price"].reindex(times.difference(table["time"])).count()
+    return Detection(method, table[COLUMNS + [FITTED] * (FITTED in table)], int(unjudged), study)
+
+
+def _priced_span(data: MarketData, first: date | None, last: date | None) -> tuple[date, date]:
+    if data.price_days is None:
+        raise no_prices(data.market.name)
+    if first and last and first > last:
+        raise BadInputError(f"--from {first} lies after --to {last}.")
+    earliest, latest = data.price_days
+    first, last = max(first or earliest, earliest), min(last or latest, latest)
+    if first > last:
+        raise BadInputError(
+            f"{data.market.name} has no prices in that span. "
+            f"Give --from and --to between {earliest} and {latest}."
+        )
+    return first, last
