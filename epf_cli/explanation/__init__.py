@@ -1,0 +1,1 @@
+"""The drivers of an anomaly or a forecast, and their wording."""
