@@ -18,6 +18,8 @@ COMMANDS = {
     "prepare": "prepare",
     "forecast": "forecast",
     "evaluate": "evaluate",
+    "detect-anomalies": "detect_anomalies",
+    "explain": "explain",
 }
 
 app = typer.Typer(

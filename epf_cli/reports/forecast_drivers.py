@@ -1,0 +1,146 @@
+"""A forecast's drivers by day, and why it has changed."""
+
+from functools import partial
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from epf_cli.cache.store import Store
+from epf_cli.explanation import wording
+from epf_cli.explanation.contributions import ROUNDING
+from epf_cli.explanation.forecasts import ForecastDrivers, explain_forecast, previous_forecast, with_changes
+from epf_cli.explanation.names import BASELINE, POWER, UNEXPLAINED
+from epf_cli.forecasting.drivers import QUARTER_SHAPE
+from epf_cli.market import clock
+from epf_cli.market.zones import Market
+from epf_cli.reports.explanation import waterfall
+from epf_cli.reports.report import Block, Chart, Report, Table, Text
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_DAY_FORMAT = "%a %Y-%m-%d"
+_REASONS_GIVEN = 3
+_NOTE = (
+    "Figures are means over a day. The baseline is the median price of the week before the forecast. "
+    f"The model cannot see {wording.BLIND_SPOTS}."
+)
+
+
+def forecast_drivers_report(
+    new: ForecastDrivers, old: ForecastDrivers | None, market: Market
+) -> tuple[pd.DataFrame, Report]:
+    """The drivers table, with its changes if there is an `old` forecast, and a report on it."""
+    table = with_changes(new, old) if old else new.table
+    days = _by_day(new.table, "contribution", market)
+    summary: dict[str, Any] = {
+        "market": market.name,
+        "issued": new.issued,
+        "unit": market.price_unit,
+        "days": days.assign(forecast=days.sum(axis="columns")).reset_index(),
+    }
+    blocks: list[Block] = [Text(f"Issued {clock.describe(new.issued, market.timezone)}.")]
+    if old:
+        changes = _by_day(table, "change", market).dropna(how="all")
+        summary |= {
+            "against": old.issued,
+            "changes": changes.assign(change=changes.sum(axis="columns")).reset_index(),
+        }
+        blocks += _change_blocks(table, old, market)
+    moves = _shown(days).drop(columns=BASELINE)
+    values, normals = (_by_day(new.table, name, market) for name in ("value", "normal"))
+    lines = [
+        f"{day:{_DAY_FORMAT}}: {days.loc[day].sum():z.0f}"
+        f"{_reasons(row, values.loc[day], normals.loc[day], 'against a normal')}."
+        for day, row in moves.iterrows()
+    ]
+    blocks += [
+        _day_table("Drivers by day", _shown(days), "forecast"),
+        Text("\n".join(lines)),
+        Chart("What moves each day from the baseline", partial(_stacked, moves, market)),
+        Text(_NOTE),
+    ]
+    stale = tuple(
+        f"The forecast of {clock.describe(each.issued, market.timezone)} differs by up to "
+        f"{each.largest_unexplained:.1f} {market.price_unit} from what the cache now gives for that moment. "
+        "The difference is shown as unexplained."
+        for each in (new, old)
+        if each and each.largest_unexplained > ROUNDING
+    )
+    return table, Report(
+        f"Drivers of the {market.name} forecast, {market.price_unit}", blocks, summary, stale
+    )
+
+
+def change_since_previous(store: Store, forecast: pd.DataFrame) -> list[Block]:
+    """Why a forecast differs from the live one before it. Empty if there was none, or for another model."""
+    previous = previous_forecast(store, forecast["issued"].iloc[0])
+    if previous is None or previous["model"].iloc[0] != forecast["model"].iloc[0]:
+        return []
+    old = explain_forecast(store, previous)
+    return _change_blocks(with_changes(explain_forecast(store, forecast), old), old, store.market)
+
+
+def _change_blocks(table: pd.DataFrame, old: ForecastDrivers, market: Market) -> list[Block]:
+    table, since = table.dropna(subset="change"), clock.describe(old.issued, market.timezone)
+    if table.empty:
+        return [Text(f"The forecast of {since} covers none of the same hours.")]
+    changes = _shown(_by_day(table, "change", market)).drop(columns=BASELINE)
+    values, before = (_by_day(table, name, market) for name in ("value", "previous_value"))
+    lines = [
+        f"{day:{_DAY_FORMAT}}: {row.sum():+z.0f}"
+        f"{_reasons(row, values.loc[day], before.loc[day], 'instead of')}."
+        for day, row in changes.iterrows()
+    ]
+    means = table.groupby("driver", sort=False)[["contribution", "change"]].sum() / table["time"].nunique()
+    start = pd.Series({"before": means["contribution"].sum() - means["change"].sum()})
+    steps = pd.concat([start, means.loc[changes.columns, "change"]])
+    return [
+        _day_table(f"Change since the forecast of {since}", changes, "change"),
+        Text("\n".join(lines)),
+        Chart(
+            "The change over the hours that both cover", partial(waterfall, steps, "now", market.price_unit)
+        ),
+    ]
+
+
+def _by_day(table: pd.DataFrame, column: str, market: Market) -> pd.DataFrame:
+    """[market day, driver]"""
+    days = pd.Index(clock.market_days(table["time"], market.timezone).date, name="day")
+    means = table.groupby([days, "driver"])[column].mean().unstack()
+    return means[table["driver"].unique()].rename_axis(columns=None)
+
+
+def _shown(days: pd.DataFrame) -> pd.DataFrame:
+    """Less the rows that only keep the sum right, where they come to nothing."""
+    idle = [
+        name for name in (UNEXPLAINED, QUARTER_SHAPE) if name in days and days[name].abs().max() < ROUNDING
+    ]
+    return days.drop(columns=idle)
+
+
+def _day_table(title: str, days: pd.DataFrame, total: str) -> Table:
+    rows = days[sorted(days, key=lambda name: name != BASELINE)].assign(**{total: days.sum(axis="columns")})
+    formats = {name: "z.1f" if name in (BASELINE, "forecast") else "+z.1f" for name in rows}
+    return Table(title, rows.reset_index(), formats | {"day": _DAY_FORMAT})
+
+
+def _reasons(moves: pd.Series, values: pd.Series, others: pd.Series, compared: str) -> str:
+    def reason(name: str) -> str:
+        text = f"{name} {moves[name]:+.0f}"
+        if name in POWER and pd.notna(values[name] + others[name]):
+            return f"{text} ({wording.power(values[name])} {compared} {wording.power(others[name])})"
+        return text
+
+    largest = moves[moves.abs() >= 1].abs().nlargest(_REASONS_GIVEN).index
+    return f", with {wording.listed([reason(name) for name in largest])}" if len(largest) else ""
+
+
+def _stacked(moves: pd.DataFrame, market: Market) -> "Figure":
+    from epf_cli.reports import plots
+
+    plot = plots.figure(market.price_unit)
+    for name, values in moves.items():
+        plot.add_bar(x=[f"{day:%a %d %b}" for day in moves.index], y=values.round(1), name=escape(str(name)))
+    return plot.update_layout(barmode="relative")

@@ -1,0 +1,120 @@
+"""The results that the anomaly paper reports, for any market and span."""
+
+import calendar
+from functools import partial
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from epf_cli.anomalies.paper import Study
+from epf_cli.market.zones import Market
+from epf_cli.reports.report import Block, Chart, Table, Text
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_R2_NOTE = (
+    "The paper shuffles the hours, so the forest is tested on neighbours of hours that it has seen. "
+    "The split by time tests it on the last fifth of the span."
+)
+
+
+def paper_results(
+    study: Study, drivers: pd.DataFrame | None, market: Market
+) -> tuple[list[Block], dict[str, Any]]:
+    """Blocks, and entries for a summary. The SHAP results are those of the anomalies among `drivers`."""
+    kinds = study.verdicts.set_index("time")["kind"]
+    means = study.features.assign(price=study.prices).groupby(kinds).mean()
+    means = means.reindex([kind for kind in ("normal", "other", "drop", "spike") if kind in means.index]).T
+    means = means.loc[["price", *study.features]].rename_axis(index="column", columns=None).reset_index()
+    wall = kinds.index[kinds != "normal"].tz_convert(market.timezone)
+    by_hour = pd.DataFrame({"hour": range(24), "anomalies": np.bincount(wall.hour, minlength=24)})
+    by_weekday = pd.DataFrame(
+        {"weekday": list(calendar.day_abbr), "anomalies": np.bincount(wall.day_of_week, minlength=7)}
+    )
+    importances = study.importances.rename_axis("column").reset_index(name="importance")
+    prices = study.prices.agg(["mean", "std", "min", "max"])
+    summary = {
+        "price": prices.to_dict(),
+        "r2": study.r2,
+        "importances": importances,
+        "means_by_kind": means,
+        "by_hour": by_hour,
+        "by_weekday": by_weekday,
+    }
+    blocks: list[Block] = [
+        Table(f"Prices, {market.price_unit}", prices.to_frame().T),
+        Chart("Price distribution", partial(_distribution, study.prices, kinds, market)),
+        Table("R² of the random forest", study.r2),
+        Text(_R2_NOTE),
+        Table("Importance in the random forest", importances, {"importance": ".3f"}),
+        Chart("Importance", partial(_bars, importances)),
+    ]
+    if drivers is not None:
+        drivers = drivers[drivers["driver"].isin(study.features.columns) & drivers["time"].isin(wall)]
+        summary["shap"] = shap = _shap_statistics(drivers)
+        shown = shap.set_axis(["driver", "mean |SHAP|", "lowest", "highest", "negative"], axis="columns")
+        blocks += [
+            Table(f"SHAP values, {market.price_unit}", shown, {"negative": ".1%"}),
+            Chart("SHAP summary plot", partial(_swarm, drivers, list(shap["driver"]), market)),
+        ]
+    blocks += [
+        Table("Mean values by kind (the paper's Table 1)", means),
+        Chart("Anomalies by hour", partial(_bars, by_hour)),
+        Chart("Anomalies by weekday", partial(_bars, by_weekday)),
+    ]
+    return blocks, summary
+
+
+def _shap_statistics(drivers: pd.DataFrame) -> pd.DataFrame:
+    statistics = drivers.groupby("driver")["contribution"].agg(
+        mean_absolute=lambda values: values.abs().mean(),
+        lowest="min",
+        highest="max",
+        share_negative=lambda values: (values < 0).mean(),
+    )
+    return statistics.sort_values("mean_absolute", ascending=False).reset_index()
+
+
+def _distribution(prices: pd.Series, kinds: pd.Series, market: Market) -> "Figure":
+    from epf_cli.reports import plots
+
+    plot = plots.figure("hours", market.price_unit)
+    for name, values in (("all hours", prices), ("anomalies", prices[kinds != "normal"])):
+        plot.add_histogram(x=values, name=name, bingroup="price", nbinsx=100)
+    return plot.update_layout(barmode="overlay")
+
+
+def _bars(table: pd.DataFrame) -> "Figure":
+    from epf_cli.reports import plots
+
+    label, height = table.columns
+    plot = plots.figure(height, height=300).add_bar(x=table[label].astype("str").map(escape), y=table[height])
+    return plot.update_xaxes(type="category")
+
+
+def _swarm(drivers: pd.DataFrame, order: list[str], market: Market) -> "Figure":
+    """A dot for each hour and column, coloured by how high the column's value was among those hours."""
+    from epf_cli.reports import plots
+
+    plot = plots.figure("", f"SHAP value, {market.price_unit}", height=140 + 36 * len(order))
+    scatter = np.random.default_rng(0).uniform(-0.3, 0.3, len(drivers))
+    plot.add_scatter(
+        x=drivers["contribution"],
+        y=drivers["driver"].map(order.index) + scatter,
+        mode="markers",
+        hoverinfo="x",
+        marker={
+            "size": 5,
+            "color": drivers.groupby("driver")["value"].rank(pct=True),
+            "colorscale": "Bluered",
+            "cmin": 0,
+            "cmax": 1,
+            "colorbar": {"title": "value", "tickvals": [0, 1], "ticktext": ["low", "high"], "thickness": 10},
+        },
+    )
+    names = [escape(name) for name in order]
+    plot.update_yaxes(tickvals=list(range(len(order))), ticktext=names, autorange="reversed", zeroline=False)
+    return plot.update_layout(hovermode="closest")
