@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.features.calendar import day_facts
-from epf_cli.features.drivers import OUTLOOK_OVERLAP_DAYS, course_of
-from epf_cli.features.inventory import _PARTS, _WHOLE_WIND, PAST_DAYS, Inventory
+from epf_cli.features.drivers import course_of, experience_of
+from epf_cli.features.inventory import PARTS, PAST_DAYS, WHOLE_WIND, Inventory
+from epf_cli.features.outlooks import outlook_of
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.columns import Kind, unit_and_range
@@ -54,9 +55,9 @@ def driver_parts(history: Known) -> dict[str, Parts]:
         return [part for part in parts if any(is_current(history, column) for column in part)]
 
     found = {
-        "demand": current(_PARTS["load"]),
-        "wind": current(_PARTS["wind"]) or current([_WHOLE_WIND]),
-        "solar": current(_PARTS["solar"]),
+        "demand": current(PARTS["load"]),
+        "wind": current(PARTS["wind"]) or current([WHOLE_WIND]),
+        "solar": current(PARTS["solar"]),
     }
     return {name: parts for name, parts in found.items() if parts}
 
@@ -74,12 +75,15 @@ def megawatts(known: Known, parts: Parts, hours: Hours) -> Floats:
 
 def outlook_megawatts(history: Known) -> dict[str, Floats]:
     """For each driver that has an outlook, what that makes of the 24 wall-clock hours after `history`."""
-    outlook = history.outlook(history.slots(-OUTLOOK_OVERLAP_DAYS, OUTLOOK_OVERLAP_DAYS + 1))
+    outlook = outlook_of(history, 1)
     facts = day_facts(history.market.holidays, history.first_day - PAST_DAYS * clock.DAY, PAST_DAYS + 1)
+    drivers = [driver for driver in Inventory.of(history).drivers if driver.outlook]
+    experience = experience_of(history, drivers)
     return {
-        driver.name.replace("load", "demand"): course_of(history, driver, outlook, facts).values[-1]
-        for driver in Inventory.of(history).drivers
-        if driver.outlook
+        driver.name.replace("load", "demand"): course_of(history, driver, outlook, facts, experience).values[
+            -1
+        ]
+        for driver in drivers
     }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from epf_cli.features import climate
 from epf_cli.features.inventory import PAST_DAYS, Driver
-from epf_cli.features.outlooks import DriverOutlook, fitted_doubt, outlook_of
+from epf_cli.features.outlooks import RAW_TRUST, USUAL_TRUST, DriverOutlook, fitted_trust, outlook_of
 from epf_cli.features.regression import like_days, or_zero
 from epf_cli.market.clock import DAY, Hours
 from epf_cli.market.data import Floats
@@ -17,7 +17,7 @@ _LIKE_DAYS_HALF_LIFE = 14
 _FADE_HOURS = {"wind": 30, "solar": 24}
 _OTHER_FADE_HOURS = 120
 # Outlooks of neighbouring days share their weather, so a few days apart they tell nearly as much.
-_JUDGED_DAYS_BACK = range(OUTLOOK_DAYS, 365, 4)
+_JUDGED_DAYS_BACK = (*range(OUTLOOK_DAYS - 2, 70, 2), *range(70, 365, 8))
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def experience_of(known: Known, drivers: Sequence[Driver]) -> dict[str, Floats]:
             normal = _seasonal_normal(view, driver, past, experience, len(hours))
             readings.append(DriverOutlook(view, driver, outlook, hours).reading(past, normal))
             outcomes.append(_as_known(known, driver, hours))
-        experience[f"{driver.name} doubt"] = np.array(fitted_doubt(readings, outcomes))
+        experience[f"{driver.name} trust"] = fitted_trust(readings, outcomes)
     return experience
 
 
@@ -75,8 +75,8 @@ def course_of(
         if ahead.variable == "temperature":
             expected = like_days(past, facts, _LIKE_DAYS_HALF_LIFE, ahead.warmth())
         else:
-            doubt = 1 if ahead.imitated else float(experience.get(f"{driver.name} doubt", 1))
-            said = ahead.reading(past, normal).expected(doubt)
+            trust = RAW_TRUST if ahead.imitated else experience.get(f"{driver.name} trust", USUAL_TRUST)
+            said = ahead.reading(past, normal).expected(trust)
             expected = np.where(np.isnan(said), normal, said)
     is_known = ~np.isnan(values)
     values = np.where(is_known, values, or_zero(_carried_on(driver.name, values, expected)))

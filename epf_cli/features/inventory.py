@@ -13,12 +13,12 @@ PAST_DAYS = 91
 """How far back features look."""
 
 # Each part of a driver: its measured column, and its day-ahead forecast.
-_PARTS = {
+PARTS = {
     "load": [("load", "load_forecast")],
     "wind": [("gen_wind_onshore", "wind_onshore_forecast"), ("gen_wind_offshore", "wind_offshore_forecast")],
     "solar": [("gen_solar", "solar_forecast")],
 }
-_WHOLE_WIND = ("gen_wind", "wind_forecast")
+WHOLE_WIND = ("gen_wind", "wind_forecast")
 # The weather that each driver follows, best first.
 _VARIABLES = {
     "load": ("temperature",),
@@ -52,14 +52,14 @@ class Inventory:
     def of(cls, known: Known) -> "Inventory":
         outlook = known.outlook(known.slots(0, OUTLOOK_DAYS))
         drivers = []
-        for name, choices in _PARTS.items():
+        for name, choices in PARTS.items():
             parts = [part for part in choices if any(_is_fresh(known, column) for column in part)]
-            if name == "wind" and not parts and any(_is_fresh(known, column) for column in _WHOLE_WIND):
-                parts = [_WHOLE_WIND]
+            if name == "wind" and not parts and any(_is_fresh(known, column) for column in WHOLE_WIND):
+                parts = [WHOLE_WIND]
             if parts:
                 ahead = all(_covers_day_one(known, forecast) for _, forecast in parts)
                 drivers.append(Driver(name, tuple(parts), ahead, *_outlook_for(known, outlook, name, parts)))
-        named = {forecast for parts in _PARTS.values() for _, forecast in [*parts, _WHOLE_WIND]}
+        named = {forecast for parts in PARTS.values() for _, forecast in [*parts, WHOLE_WIND]}
         others = [
             Driver(column, ((column, column),), True)
             for column in known.columns
@@ -89,7 +89,7 @@ class Inventory:
 
 def wanted_columns(known: Known) -> tuple[str, ...]:
     """For each part of each driver, its freshest column."""
-    parts = [part for parts in _PARTS.values() for part in parts] + [_WHOLE_WIND]
+    parts = [part for parts in PARTS.values() for part in parts] + [WHOLE_WIND]
     held = ([column for column in part if column in known.columns] for part in parts)
     return tuple(min(part, key=lambda column: known.hours_overdue(column) or 0) for part in held if part)
 
@@ -109,8 +109,8 @@ def _outlook_for(
     """The outlook columns for a driver, and how many lead days they reach. A vendor's figures go first."""
     measured = [column for column, _ in parts]
     choices = [measured] if all(column in outlook.values for column in measured) else []
-    if name == "wind" and _WHOLE_WIND[0] in outlook.values:
-        choices.append([_WHOLE_WIND[0]])
+    if name == "wind" and WHOLE_WIND[0] in outlook.values:
+        choices.append([WHOLE_WIND[0]])
     past = known.slots(-PAST_DAYS, PAST_DAYS)
     for variable in _VARIABLES[name]:
         places = [column for column in outlook.values if variable_of(column) == variable]

@@ -21,8 +21,10 @@ _OTHER_WEATHER_DAYS_BACK = 21
 _WARMTH_HALF_LIFE = 14
 # Forecast errors are about normal in wind speed, which the root of wind power resembles.
 _EXPONENTS = {"wind": 0.5}
-_DOUBTS = np.linspace(0, 1.6, 9)
-# The archive has to hold about this many outlooks, days apart, to count as much as the usual doubt.
+# A weather model's raw output deserves only its skilful share. MOSMIX and vendors have drawn theirs towards
+# normal already, and deserve all of it. Until an archive tells which kind this is, the trust lies between.
+RAW_TRUST, USUAL_TRUST, _MOST_TRUST = np.array([1.0, 0.0]), np.array([1.0, 0.4]), 1.5
+# The archive has to hold about this many outlooks, days apart, to count as much as the usual trust.
 _PRIOR_OUTLOOKS = 10
 
 
@@ -44,22 +46,29 @@ class Reading:
     departure: Floats
     skill: Floats
 
-    def believed(self, doubt: float | Floats) -> Floats:
-        """Drawn towards normal: with a doubt of 1 as a raw weather model needs, with 0 not at all."""
-        return self.normal + self.skill**doubt * self.departure
+    @property
+    def parts(self) -> Floats:
+        """On a new last axis, the skilful share of the departure and the rest."""
+        return self.departure[..., None] * np.stack([self.skill, 1 - self.skill], axis=-1)
 
-    def expected(self, doubt: float) -> Floats:
-        return np.maximum(self.believed(doubt), 0) ** (1 / self.exponent)
+    def expected(self, trust: Floats) -> Floats:
+        """`trust` weighs the two parts."""
+        return np.maximum(self.normal + self.parts @ trust, 0) ** (1 / self.exponent)
 
 
-def fitted_doubt(readings: list[Reading], outcomes: list[Floats]) -> float:
-    """The doubt that would have served these outlooks best. Some services have drawn theirs in already."""
-    errors = np.zeros(len(_DOUBTS))
+def fitted_trust(readings: list[Reading], outcomes: list[Floats]) -> Floats:
+    """The trust that would have served these outlooks best, drawn towards the usual one."""
+    gram, moments = np.zeros((2, 2)), np.zeros(2)
     for reading, outcome in zip(readings, outcomes, strict=True):
-        misses = reading.believed(_DOUBTS[:, None, None]) - np.maximum(outcome, 0) ** reading.exponent
-        errors += np.nansum(misses[:, PAST_DAYS:] ** 2, axis=(1, 2))
-    weight = len(readings) / (len(readings) + _PRIOR_OUTLOOKS) if errors.any() else 0
-    return float(1 + weight * (_DOUBTS[errors.argmin()] - 1))
+        parts = reading.parts[PAST_DAYS:]
+        misses = (np.maximum(outcome, 0) ** reading.exponent - reading.normal)[
+            PAST_DAYS:
+        ] - parts @ USUAL_TRUST
+        seen = np.isfinite(misses)
+        gram += parts[seen].T @ parts[seen]
+        moments += parts[seen].T @ misses[seen]
+    prior = _PRIOR_OUTLOOKS * np.diag(np.diag(gram)) / max(len(readings), 1)
+    return np.clip(USUAL_TRUST + np.linalg.lstsq(gram + prior, moments)[0], 0, _MOST_TRUST)
 
 
 class DriverOutlook:

@@ -21,7 +21,7 @@ from epf_cli.models.memo import Memo
 PHYSICAL = ("load", "wind", "solar")
 YESTERDAY = PAST_DAYS - 1
 """The row of the last day that has prices."""
-_EXPERIENCE_DAYS = 56
+_EXPERIENCE_DAYS = 28
 
 
 @dataclass(frozen=True)
