@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pandas as pd
 
-from benchmarks.support import print_table, reference, scratch_store
+from benchmarks.support import OPEN_MARKETS, open_market, print_table, reference
 from epf_cli.cache.prepared import load
 from epf_cli.evaluation.backtest import rolling_origins
 from epf_cli.market.choices import Inputs
@@ -15,11 +15,9 @@ from epf_cli.models.memo import Memo
 
 def main() -> None:
     rows: list[dict[str, object]] = []
-    for name in ("NP", "PJM", "BE", "FR", "DE"):
+    for name in OPEN_MARKETS:
         published = pd.read_parquet(reference(f"lago/{name}_published.parquet")).set_index("time")
-        with scratch_store(
-            "LAGO", f"lago/{name}.parquet", settings='[markets.LAGO]\ntimezone = "UTC"'
-        ) as store:
+        with open_market(name) as store:
             data = load(store)
         first, last = published.index[[0, -1]].date
         views = [origin.known for origin in rolling_origins(data, first, last, inputs=Inputs.TSO_FORECASTS)]

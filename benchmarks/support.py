@@ -6,7 +6,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,15 @@ import pandas as pd
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
 from epf_cli.sources.importing import import_files
+
+TRACKS = {
+    "history": ("de/market.parquet",),
+    "outlook": ("de/market.parquet", "de/weather.parquet", "de/outlook_simulated.parquet"),
+    "exaa": ("de/market.parquet", "de/weather.parquet", "de/outlook_simulated.parquet", "de/exaa.parquet"),
+}
+"""What is imported for each track. The outlooks are simulated."""
+TRACK_DAYS = (date(2024, 1, 1), date(2024, 12, 25))
+OPEN_MARKETS = ("NP", "PJM", "BE", "FR", "DE")
 
 
 def reference(name: str) -> Path:
@@ -31,6 +41,11 @@ def scratch_store(market: str, *names: str, settings: str = "") -> Iterator[Stor
         store = Store(Cache(folder), market)
         import_files(store, [reference(name) for name in names])
         yield store
+
+
+def open_market(name: str) -> AbstractContextManager[Store]:
+    """A market of the open benchmark. Its days all have 24 hours, so its clock counts as UTC."""
+    return scratch_store("OPEN", f"lago/{name}.parquet", settings='[markets.OPEN]\ntimezone = "UTC"')
 
 
 def timed_command(store: Store, *arguments: object) -> tuple[float, float]:

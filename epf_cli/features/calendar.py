@@ -60,8 +60,9 @@ def _year_facts(code: str | None, year: int) -> Floats:
     before, after = np.roll(holiday, 1), np.roll(holiday, -1)
     before[0] = 0
     bridge = np.select([weekday == 0, weekday == 4], [after, before]) * (1 - holiday)
-    year_end = np.array([code is not None and day >= date(year, 12, 24) for day in days], float)
+    year_end = np.array([not date(year, 1, 1) < day < date(year, 12, 24) for day in days], float)
     weekend = np.select([weekday == _SATURDAY, weekday == _SUNDAY], [_OFF_ON_SATURDAY, 1.0])
-    off = np.max([weekend, holiday, _OFF_AT_YEAR_END * year_end, _OFF_ON_BRIDGE * bridge], axis=0)
+    quiet_week = _OFF_AT_YEAR_END * year_end * (code is not None)
+    off = np.max([weekend, holiday, quiet_week, _OFF_ON_BRIDGE * bridge], axis=0)
     angle = 2 * np.pi * np.arange(len(days)) / len(days)
     return np.column_stack([weekday, holiday, bridge, year_end, off, np.sin(angle), np.cos(angle)])
