@@ -1,4 +1,4 @@
-"""`auto` beside its rivals: python -m benchmarks.accuracy [tracks|exaa|other_spans|quarters|open_markets]..."""
+"""`auto` beside its rivals. Name some of the parts to run only those: python -m benchmarks.accuracy exaa"""
 
 import sys
 from datetime import date

@@ -46,7 +46,8 @@ def _held(store: Store) -> dict[Resolution, pd.DataFrame]:
         name = store.market.name
         raise BadInputError(
             f"The cache {store.cache.path} has no market data for {name}. "
-            f"Add some with: epf import --market {name} FILE. To look around first: epf demo"
+            f"Get some with epf fetch --market {name} or epf import --market {name} FILE. "
+            "To look around first: epf demo"
         )
     return values
 

@@ -122,6 +122,7 @@ class DriverOutlook:
         return Reading(exponent, normal, departure, self._skill)
 
     def _power(self, past: Floats) -> Floats:
+        past = past[:-OVERLAP_DAYS]  # Curves are fitted on observed weather.
         if not self.variable:
             said = self._columns.sum(axis=-1)
         elif self._driver.name == "wind":

@@ -1,18 +1,22 @@
 """Taking the level out of prices, which is what carries a model through a year like 2022."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
 
-_LEVEL_HOURS, _SPREAD_HOURS = 7 * 24, 28 * 24
+_LEVEL_HOURS, _SPREAD_DAYS = 7 * 24, 28
 _MAD_TO_SD = 1.4826
 # Keeps the spread above zero where prices have hardly moved.
 _LEAST_SPREAD, _LEAST_RELATIVE_SPREAD = 0.01, 0.02
 # Beyond this, asinh would turn a model's slip into an astronomical price.
 _WIDEST_SCALED = 8.0
+# Prices stick at zero and just below, where wind and solar plants switch off: it takes a lot more surplus to
+# push them through. So that stretch, given in spreads, is made longer by so many spreads.
+_FLAT_FROM, _FLAT_TO, _STRETCH = -0.4, 0.05, 2.0
 _LONGEST_SUSPECT_RUN_DAYS = 3
 
 
@@ -24,9 +28,12 @@ class PriceScale:
     spread: float | Floats
 
     @classmethod
-    def as_of(cls, known: Known) -> "PriceScale":
-        hours = known.hours_with_values("price")
-        recent = known.at("price", hours[: hours.searchsorted(known.start)][-_SPREAD_HOURS:])
+    def as_of(cls, known: Known) -> Self:
+        recent = trusted_prices(known, -_SPREAD_DAYS, _SPREAD_DAYS)
+        recent = recent[~np.isnan(recent)]
+        if len(recent) < _LEVEL_HOURS:
+            hours = known.hours_with_values("price")
+            recent = known.at("price", hours[: hours.searchsorted(known.start)][-24 * _SPREAD_DAYS :])
         level = float(np.median(recent[-_LEVEL_HOURS:]))
         spread = _MAD_TO_SD * float(np.median(np.abs(recent - np.median(recent))))
         return cls(level, max(spread, _LEAST_RELATIVE_SPREAD * abs(level), _LEAST_SPREAD))
@@ -35,7 +42,28 @@ class PriceScale:
         return np.arcsinh((prices - self.level) / self.spread)
 
     def invert(self, scaled: Floats) -> Floats:
-        return self.level + self.spread * np.sinh(np.clip(scaled, -_WIDEST_SCALED, _WIDEST_SCALED))
+        return self.level + self.spread * _sinh(scaled)
+
+
+class StickyScale(PriceScale):
+    """The same, but slow around zero."""
+
+    def apply(self, prices: Floats) -> Floats:
+        return np.arcsinh(_stretched(prices / self.spread) - _stretched(self.level / self.spread))
+
+    def invert(self, scaled: Floats) -> Floats:
+        moved = _stretched(self.level / self.spread) + _sinh(scaled)
+        passed = (moved - _FLAT_FROM) / (_FLAT_TO - _FLAT_FROM + _STRETCH)
+        return self.spread * (moved - _STRETCH * np.minimum(np.maximum(passed, 0), 1))
+
+
+def _sinh(scaled: Floats) -> Floats:
+    return np.sinh(np.clip(scaled, -_WIDEST_SCALED, _WIDEST_SCALED))
+
+
+def _stretched(spreads: Floats | float) -> Floats:
+    passed = (spreads - _FLAT_FROM) / (_FLAT_TO - _FLAT_FROM)
+    return np.asarray(spreads + _STRETCH * np.minimum(np.maximum(passed, 0), 1))
 
 
 def trusted_prices(known: Known, first: int, days: int) -> Floats:

@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from epf_cli.features.regression import or_zero
-from epf_cli.features.scaling import PriceScale
+from epf_cli.features.scaling import PriceScale, StickyScale
 from epf_cli.market.data import Floats
 
 QUANTILES = {"q05": 0.05, "q10": 0.10, "q25": 0.25, "q50": 0.50, "q75": 0.75, "q90": 0.90, "q95": 0.95}
@@ -34,7 +34,7 @@ def error_quantiles(forecasts: Floats, prices: Floats, scales: PriceScale) -> Fl
     came, NaN where not yet known. `scales` has each one's level and spread, as [replay, 1, 1].
     """
     spreads = np.asarray(scales.spread) * _SPREAD_FACTOR
-    scale = PriceScale(scales.level, spreads)
+    scale = StickyScale(scales.level, spreads)
     scaled = scale.apply(forecasts)
     errors = (scale.apply(prices) - scaled) * (spreads / spreads[-1]) ** (1 - _SPREAD_EXPONENT)
     known = np.isfinite(errors)
@@ -48,7 +48,7 @@ def error_quantiles(forecasts: Floats, prices: Floats, scales: PriceScale) -> Fl
         * _recent_factor(np.abs(or_zero(errors)) / sizes, known)
         * (1 + _ALLOWANCE_REPLAYS / len(errors))
     )
-    last, centre = PriceScale(np.asarray(scale.level)[-1], spreads[-1]), scaled[-1, ..., None]
+    last, centre = StickyScale(np.asarray(scale.level)[-1], spreads[-1]), scaled[-1, ..., None]
     return last.invert(centre + size[..., None] * shape) - last.invert(centre)
 
 

@@ -23,7 +23,8 @@ def days_overdue(known: Known) -> int:
 def require_recent_prices(known: Known) -> None:
     if days_overdue(known) > MOST_DAYS_OVERDUE:
         raise StalePricesError(
-            f"{_price_lag(known)} That is too old to forecast from. Add newer prices, or forecast from "
+            f"{_price_lag(known)} That is too old to forecast from. Get newer prices with epf fetch, "
+            "or forecast from "
             f"where these end: epf forecast --market {known.market.name} --issued latest"
         )
 

@@ -12,6 +12,7 @@ from epf_cli.models.auto.example import Example
 from epf_cli.models.auto.lessons import Lessons, robust_ridge
 
 _HALF_LIFE_DAYS, _PENALTY = 400, 5.0
+_FLATNESS_AT_ZERO, _FLAT_WIDTH = 0.7, 0.25
 _HOURS = np.arange(24)
 
 
@@ -64,4 +65,6 @@ def _inputs(names: tuple[str, ...], features: Floats, early: Floats, forecasts: 
         (feature("price.last") - price[:, :1]) * np.exp(-_HOURS / 2),
         feature("wind.this_morning"),
     ]
-    return or_zero(np.stack(inputs, axis=-1))
+    # Around zero the supply curve is flat, and the same imbalance moves the price far less.
+    steepness = 1 - _FLATNESS_AT_ZERO * np.exp(-(((price - feature("zero")) / _FLAT_WIDTH) ** 2))
+    return or_zero(np.stack(inputs, axis=-1) * steepness[..., None])

@@ -12,7 +12,7 @@ from epf_cli.features.inventory import PAST_DAYS, Inventory
 from epf_cli.features.merit_order import HALF_LIVES, at_like_scarcity, merit_order
 from epf_cli.features.outlooks import OVERLAP_DAYS, outlook_of
 from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
-from epf_cli.features.scaling import PriceScale, trusted_prices
+from epf_cli.features.scaling import StickyScale, trusted_prices
 from epf_cli.market.clock import DAY
 from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
@@ -28,7 +28,7 @@ _EXPERIENCE_DAYS = 28
 class Example:
     """Prices are scaled. Features are finite, and zero where an input was missing."""
 
-    scale: PriceScale
+    scale: StickyScale
     base: Floats
     """[lead day, 24]: a first guess. The learners supply the remainder."""
     names: tuple[str, ...]
@@ -45,7 +45,7 @@ class Situation:
 
     def __init__(self, known: Known, inventory: Inventory, days: int, memo: Memo) -> None:
         self.known, self.inventory, self.days, self._memo = known, inventory, days, memo
-        self.scale = PriceScale.as_of(known)
+        self.scale = StickyScale.as_of(known)
         first_day = known.first_day - PAST_DAYS * DAY
         facts = calendar.day_facts(known.market.holidays, first_day, PAST_DAYS + days + 1)
         self.facts, self.off_next_day = facts[:-1], facts[1:, calendar.OFF]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from epf_cli.features.regression import or_zero
-from epf_cli.features.scaling import PriceScale, trusted_prices
+from epf_cli.features.scaling import StickyScale, trusted_prices
 from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
 from epf_cli.models.auto.example import Example
@@ -35,7 +35,7 @@ def lessons_of(
     outcomes = prices[oldest - back[:, None] + np.arange(days)]
     levels, spreads = np.array([(e.scale.level, e.scale.spread) for e in examples]).T[:, :, None, None]
     bases = np.stack([example.base for example in examples])
-    targets = PriceScale(levels, spreads).apply(outcomes) - bases
+    targets = StickyScale(levels, spreads).apply(outcomes) - bases
     weights = 0.5 ** (back / half_life)[:, None, None] * np.isfinite(targets)
     return Lessons(examples, back, np.stack([e.features for e in examples]), bases, or_zero(targets), weights)
 

@@ -29,7 +29,7 @@ def quarter_shape(known: Known, hourly: Floats, hours_of_day: Hours) -> Floats:
     ]
     ramp = ridge(steps[seen], within[seen], weights, penalty=1)
     rest = np.where(seen[..., None], within - steps @ ramp, 0)
-    limit = 3 * np.abs(rest[seen]).mean()
+    limit = 6 * np.abs(rest[seen]).mean()
     weights = recency(_DAYS, _PATTERN_HALF_LIFE)[:, None] * seen
     pattern = (weights[..., None] * np.clip(rest, -limit, limit)).sum(axis=0)
     pattern /= weights.sum(axis=0)[:, None] + _PRIOR_FLAT_DAYS
