@@ -16,6 +16,7 @@ COMMANDS = {
     "fetch": "fetch",
     "import": "import_",
     "prepare": "prepare",
+    "tune": "tune",
     "forecast": "forecast",
     "evaluate": "evaluate",
     "detect-anomalies": "detect_anomalies",
