@@ -4,16 +4,17 @@ import re
 import tomllib
 from datetime import date, datetime
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from epf_cli.errors import BadInputError
 from epf_cli.features.calendar import check_holidays
 from epf_cli.market.choices import CsvStyle
 from epf_cli.market.clock import find_timezone
 from epf_cli.market.zones import Market, built_in, find_market
+from epf_cli.models.table import ModelChoice
 
 FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 """What a name must look like to become a folder in the cache."""
@@ -46,10 +47,17 @@ class OwnMarket(Section):
         return code.upper()
 
 
+class Tuned(Section):
+    chosen_on_prices_before: AwareDatetime
+    settings: dict[str, Any]
+
+
 class Settings(Section):
     market: str = "DE"
     csv_style: CsvStyle = CsvStyle.PLAIN
     markets: dict[str, OwnMarket] = {}
+    tuned: dict[str, dict[str, Tuned]] = {}
+    """By market and model."""
 
     @model_validator(mode="after")
     def _usable_market_names(self) -> Self:
@@ -58,6 +66,15 @@ class Settings(Section):
                 raise ValueError(f"the market name {name!r} may hold only letters, digits, - and _")
             if built_in(name):
                 raise ValueError(f"the market {name} is built in; give yours another name")
+        return self
+
+    @model_validator(mode="after")
+    def _known_tuned_names(self) -> Self:
+        for market, models in self.tuned.items():
+            if (proper := self.find_market(market).name) != market:
+                raise ValueError(f"write tuned.{proper} for tuned.{market}")
+            for model in models:
+                ModelChoice(model)
         return self
 
     def find_market(self, name: str | None = None) -> Market:

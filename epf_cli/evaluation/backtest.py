@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, time
 
+import numpy as np
 import pandas as pd
 
 from epf_cli.errors import BadInputError, TooLittleHistoryError
 from epf_cli.evaluation.scenarios import SCENARIOS
+from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
 from epf_cli.forecasting.freshness import no_prices
 from epf_cli.forecasting.issue import issue, traded_minutes
 from epf_cli.market.choices import Inputs
@@ -76,21 +78,26 @@ def backtest(
     minutes: int | None = None,
     memo: Memo | None = None,
     progress: Progress = lambda origins, _: origins,
+    workers: Workers = IN_THIS_PROCESS,
 ) -> Backtest:
     """With a saved `memo`, a backtest that was interrupted goes on where it stopped."""
     memo = memo or Memo()
     minutes = minutes or traded_minutes(origins[0].known)
+    # Neighbouring forecasts share their fits and replays, so each worker takes one unbroken stretch.
+    count = min(workers.count(), len(origins))
+    stretches = np.array_split(np.arange(len(origins)), count if count > 1 else len(origins))
     tables, skipped = [], []
     for choice in choices:
-        for origin in progress(origins, choice.name):
-            try:
-                if origin.known.first_day != origin.first_day:
-                    raise TooLittleHistoryError(f"The prices of {origin.first_day - DAY} are missing.")
-                table = issue(origin.known, choice, days, minutes, memo).table
-            except TooLittleHistoryError as error:
-                skipped.append((choice.name, origin.first_day, str(error)))
+        finished = workers.run(_issue_all, (origins, choice, days, minutes), memo, stretches)
+        each = (pair for _, outcomes in finished for pair in outcomes.items())
+        outcomes = dict(pair for _, pair in zip(progress(origins, choice.name), each, strict=True))
+        for place, origin in enumerate(origins):
+            if isinstance(outcome := outcomes[place], str):
+                skipped.append((choice.name, origin.first_day, outcome))
             else:
-                tables.append(table if origin.scenario is None else table.assign(scenario=origin.scenario))
+                tables.append(
+                    outcome if origin.scenario is None else outcome.assign(scenario=origin.scenario)
+                )
         if sum(name == choice.name for name, _, _ in skipped) == len(origins):
             raise TooLittleHistoryError(skipped[-1][2])
     table = pd.concat(tables, ignore_index=True)
@@ -105,6 +112,23 @@ def backtest(
         minutes,
         origins[0].known.inputs,
     )
+
+
+def _issue_all(
+    job: tuple[Sequence[Origin], ModelChoice, int, int], memo: Memo, places: Iterable[int]
+) -> dict[int, pd.DataFrame | str]:
+    """For each of these origins, its forecast or why there is none."""
+    origins, choice, days, minutes = job
+    outcomes: dict[int, pd.DataFrame | str] = {}
+    for place in places:
+        first_day, known = origins[place].first_day, origins[place].known
+        try:
+            if known.first_day != first_day:
+                raise TooLittleHistoryError(f"The prices of {first_day - DAY} are missing.")
+            outcomes[place] = issue(known, choice.as_of(known), days, minutes, memo).table
+        except TooLittleHistoryError as error:
+            outcomes[place] = str(error)
+    return outcomes
 
 
 def price_days(data: MarketData) -> tuple[date, date]:

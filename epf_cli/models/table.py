@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from epf_cli.errors import BadInputError, unknown_name
 
 if TYPE_CHECKING:
+    from epf_cli.market.known import Known
     from epf_cli.models.base import Model, Parameters
 
 DEFAULT_MODEL = "auto"
@@ -16,6 +18,14 @@ MODELS = {
     "lear": "epf_cli.models.lear:Lear",
     "chronos2": "epf_cli.models.chronos2:Chronos2",
     "naive": "epf_cli.models.naive:Naive",
+    "arima": "epf_cli.models.paper.arima:Arima",
+    "knn": "epf_cli.models.paper.regressors:Knn",
+    "svm": "epf_cli.models.paper.regressors:Svm",
+    "decision-tree": "epf_cli.models.paper.regressors:DecisionTree",
+    "random-forest": "epf_cli.models.paper.regressors:RandomForest",
+    "gradient-boosting": "epf_cli.models.paper.regressors:GradientBoosting",
+    "lstm": "epf_cli.models.paper.networks:Lstm",
+    "cnn-lstm": "epf_cli.models.paper.networks:CnnLstm",
 }
 
 
@@ -25,10 +35,20 @@ class ModelChoice:
 
     name: str = DEFAULT_MODEL
     settings: Mapping[str, Any] = field(default_factory=dict)
+    chosen_on_prices_before: datetime | None = None
+    """If tuning chose the settings: the end of the last week that it scored."""
 
     def __post_init__(self) -> None:
         if self.name not in MODELS:
             raise unknown_name("model", self.name, MODELS)
+
+    def as_of(self, known: "Known") -> "ModelChoice":
+        """The defaults, for a forecast that was issued before all the prices that chose these settings were."""
+        from epf_cli.market.clock import hour_start
+
+        if self.chosen_on_prices_before and hour_start(known.start) < self.chosen_on_prices_before:
+            return ModelChoice(self.name)
+        return self
 
     @property
     def model_type(self) -> "type[Model]":

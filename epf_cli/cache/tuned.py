@@ -1,0 +1,35 @@
+"""The settings that tuning has saved in `epf.toml`."""
+
+import shutil
+from collections.abc import Iterable
+
+from epf_cli.cache.files import replacing
+from epf_cli.cache.store import Store
+from epf_cli.models.table import ModelChoice
+
+
+def saved_choice(store: Store, model: str) -> ModelChoice:
+    """The model with its saved settings, if it has any. `ModelChoice.as_of` says when they hold."""
+    tuned = store.cache.settings.tuned.get(store.market.name, {}).get(model)
+    return ModelChoice(model, tuned.settings, tuned.chosen_on_prices_before) if tuned else ModelChoice(model)
+
+
+def save_tuned(store: Store, winners: Iterable[ModelChoice]) -> dict[str, ModelChoice]:
+    """Saves and returns those that have any settings. The rest of the file stays as the user wrote it."""
+    import tomlkit
+
+    saved = {choice.name: choice for choice in winners if choice.settings}
+    path = store.cache.settings_file.resolve()
+    with store.cache.writing():
+        document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+        for name, choice in saved.items():
+            settings = tomlkit.inline_table()
+            settings.update(choice.settings)
+            entry = {"chosen_on_prices_before": choice.chosen_on_prices_before, "settings": settings}
+            document.setdefault("tuned", {}).setdefault(store.market.name, {})[name] = entry
+        with replacing(path) as scratch:
+            scratch.touch()
+            if path.exists():
+                shutil.copymode(path, scratch)  # It may hold a token, and be private.
+            scratch.write_text(tomlkit.dumps(document), "utf-8")
+    return saved

@@ -1,0 +1,70 @@
+"""What the scenario paper's preprocessing makes of a market's latest year."""
+
+import warnings
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+from statsmodels.tools.sm_exceptions import InterpolationWarning
+from statsmodels.tsa.stattools import adfuller, kpss
+
+from epf_cli.errors import BadInputError
+from epf_cli.features.preprocessing import Columns, Preprocessing
+from epf_cli.forecasting.freshness import no_prices
+from epf_cli.market import clock
+from epf_cli.market.data import Floats, MarketData
+from epf_cli.market.known import cut_at
+
+_SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    hours: int
+    end: datetime
+    stationarity: pd.DataFrame
+    """A row for each variant."""
+    weather_columns: list[str]
+    components: pd.DataFrame
+    """A row for each one kept."""
+
+
+def diagnosis_of(data: MarketData) -> Diagnosis:
+    if data.price_days is None:
+        raise no_prices(data.market.name)
+    known = cut_at(data, clock.hour_start(int(data.hours_with_values["price"][-1]) + 1))
+    steps = Preprocessing(known, Columns.of(known))
+    if steps.prices.nunique() == 1:
+        raise BadInputError("The price never changes, so there is nothing to test. Leave out --diagnose.")
+    tests = [
+        {"variant": variant, **_tests(transform.transform(steps.prices).to_numpy())}
+        for variant, transform in steps.variants.items()
+    ]
+    shares = steps.pca.explained_variance_ratio_ if steps.weather else np.empty(0)
+    heaviest = np.abs(steps.pca.components_).argmax(axis=1) if steps.weather else []
+    components = pd.DataFrame(
+        {
+            "component": np.arange(len(shares)) + 1,
+            "variance": shares,
+            "cumulative": shares.cumsum(),
+            "heaviest_column": [steps.weather[place] for place in heaviest],
+        }
+    )
+    return Diagnosis(len(steps.prices), known.issued, pd.DataFrame(tests), steps.weather, components)
+
+
+def _tests(prices: Floats) -> dict[str, float | str]:
+    """ADF takes a unit root for granted and KPSS stationarity, so they agree when just one of them rejects."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InterpolationWarning)  # The report says that p is clipped.
+        (adf, adf_p), (level, level_p) = adfuller(prices)[:2], kpss(prices)[:2]
+    agree = (adf_p < _SIGNIFICANCE) != (level_p < _SIGNIFICANCE)
+    verdict = "stationary" if adf_p < _SIGNIFICANCE else "not stationary"
+    return {
+        "adf": adf,
+        "adf_p": adf_p,
+        "kpss": level,
+        "kpss_p": level_p,
+        "verdict": verdict if agree else "the tests disagree",
+    }

@@ -1,0 +1,1 @@
+"""The models of the scenario paper. docs/tuning.md describes them."""
