@@ -35,7 +35,7 @@ def diagnosis_of(data: MarketData) -> Diagnosis:
         raise no_prices(data.market.name)
     known = cut_at(data, clock.hour_start(int(data.hours_with_values["price"][-1]) + 1))
     steps = Preprocessing(known, Columns.of(known))
-    if steps.prices.nunique() == 1:
+    if steps.price_is_constant:
         raise BadInputError("The price never changes, so there is nothing to test. Leave out --diagnose.")
     tests = [
         {"variant": variant, **_tests(transform.transform(steps.prices).to_numpy())}
@@ -55,16 +55,16 @@ def diagnosis_of(data: MarketData) -> Diagnosis:
 
 
 def _tests(prices: Floats) -> dict[str, float | str]:
-    """ADF takes a unit root for granted and KPSS stationarity, so they agree when just one of them rejects."""
+    """ADF assumes a unit root and KPSS assumes none, so they agree when just one of them rejects."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InterpolationWarning)  # The report says that p is clipped.
-        (adf, adf_p), (level, level_p) = adfuller(prices)[:2], kpss(prices)[:2]
-    agree = (adf_p < _SIGNIFICANCE) != (level_p < _SIGNIFICANCE)
-    verdict = "stationary" if adf_p < _SIGNIFICANCE else "not stationary"
+        adf, level = adfuller(prices, result_object=True), kpss(prices, result_object=True)
+    agree = (adf.pvalue < _SIGNIFICANCE) != (level.pvalue < _SIGNIFICANCE)
+    verdict = "stationary" if adf.pvalue < _SIGNIFICANCE else "not stationary"
     return {
-        "adf": adf,
-        "adf_p": adf_p,
-        "kpss": level,
-        "kpss_p": level_p,
+        "adf": adf.statistic,
+        "adf_p": adf.pvalue,
+        "kpss": level.statistic,
+        "kpss_p": level.pvalue,
         "verdict": verdict if agree else "the tests disagree",
     }

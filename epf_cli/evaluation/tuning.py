@@ -91,7 +91,7 @@ def search(
     """With a saved `memo`, a search that was interrupted goes on where it stopped."""
     memo = memo or Memo()
     _require_prices(data, weeks, candidates)
-    # Week by week, so that a week's preprocessing is shared, and the pace is even enough to tell the time left.
+    # Week by week: the preprocessing is then shared, and the pace is even enough to tell the time left.
     runs = [
         _Run(week, trial, choice)
         for week in weeks

@@ -43,7 +43,7 @@ class Workers:
         memo: Memo,
         tasks: Sequence[Task],
     ) -> Iterator[tuple[int, Result]]:
-        """Each task's number and result, as they finish. `shared` travels to a worker once, not with each task.
+        """Each task's number and result, as they finish. `shared` travels to each worker once.
 
         A worker keeps one memo for all its tasks: here a copy of `memo`, and on a cluster an empty one, since
         its disk is not ours.

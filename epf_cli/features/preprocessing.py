@@ -99,6 +99,7 @@ class Preprocessing:
         self.slots = year[present.argmax() :]
         self.price_is_real = present[present.argmax() :]
         self.prices = filled_prices(known, self.slots)
+        self.price_is_constant = not _varies(self.prices.to_numpy())
         self.variants = {variant: _price_steps(variant).fit(self.prices) for variant in VARIANTS}
 
         hours = _hours_of(known, self.slots)

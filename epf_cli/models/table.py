@@ -43,7 +43,7 @@ class ModelChoice:
             raise unknown_name("model", self.name, MODELS)
 
     def as_of(self, known: "Known") -> "ModelChoice":
-        """The defaults, for a forecast that was issued before all the prices that chose these settings were."""
+        """This choice or, for a forecast that did not yet know all the prices that made it, the defaults."""
         from epf_cli.market.clock import hour_start
 
         if self.chosen_on_prices_before and hour_start(known.start) < self.chosen_on_prices_before:

@@ -24,11 +24,12 @@ def with_diagnosis(report: Report, diagnosis: Diagnosis, timezone: str) -> Repor
         ),
         Text(
             "raw is before, and stationary after, removing the trend and the daily and weekly cycle. "
-            "A stationary series has an ADF p under 0.05 and a KPSS p over it. KPSS p is clipped to 0.01 to 0.1."
+            "A stationary series has an ADF p under 0.05 and a KPSS p over it. KPSS p is cut to 0.01 to 0.1."
         ),
     ]
     if diagnosis.weather_columns:
-        title = f"Weather components kept: {len(diagnosis.components)}, of {len(diagnosis.weather_columns)} columns"
+        kept, columns = len(diagnosis.components), len(diagnosis.weather_columns)
+        title = f"Weather components kept: {kept}, from {columns} columns"
         blocks.append(Table(title, diagnosis.components.rename(columns=_HEADINGS), _FORMATS))
     else:
         blocks.append(Text("No weather components: the last week of prices has no weather."))

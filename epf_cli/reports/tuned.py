@@ -21,7 +21,8 @@ def with_saved_settings(report: Report, choices: Sequence[ModelChoice], views: S
         if used == len(views):
             lines.append(f"{choice.name} uses {saved}.")
         elif used:
-            lines.append(f"{choice.name} uses {saved} in the last {used} forecasts, and its defaults before.")
+            share = f"{used} of the {len(views)} forecasts"
+            lines.append(f"{choice.name} uses {saved} for {share}, and its defaults for the earlier ones.")
         else:
             lines.append(f"{choice.name} uses its defaults: {saved} were not yet known.")
         summary[choice.name] = {"settings": dict(choice.settings), "forecasts": used}

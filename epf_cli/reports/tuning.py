@@ -52,8 +52,8 @@ def tuning_report(study: Study, market: Market, saved: Mapping[str, ModelChoice]
     which = "before each scenario" if has_scenarios else f"from {starts.min().date()}"
     blocks: list[Block] = [
         Text(
-            f"Configurations: {len(each.drop_duplicates(['model', 'trial']))}. Winners are chosen by rank sum "
-            f"on the {'week' if folds == 1 else f'{folds} weeks'} {which}."
+            f"Configurations: {len(each.drop_duplicates(['model', 'trial']))}. Winners are chosen by "
+            f"rank sum on the {'week' if folds == 1 else f'{folds} weeks'} {which}."
         ),
         *([Text(HINDSIGHT[study.inputs])] if study.inputs in HINDSIGHT else []),
         *([Text(f"Taken from an earlier run: {study.resumed} of the forecasts.")] if study.resumed else []),

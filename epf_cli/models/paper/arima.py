@@ -37,8 +37,6 @@ class Arima(PaperModel[ArimaParameters]):
         """The autoregressive and the moving-average polynomial."""
         chosen = self.parameters
         series = np.diff(prices, chosen.d)
-        if steps.prices.nunique() == 1:
-            return np.ones(1), np.ones(1)
         weeks = min(chosen.weeks, len(prices) // (_WEEKS_OF_PRICES_A_WEEK * WEEK))
         cycles = [*range(24, WEEK + 1, 24), *range(2 * WEEK, weeks * WEEK + 1, WEEK)]
         # The lag after each cycle's is what a multiplicative seasonal model has too.

@@ -68,6 +68,8 @@ class PaperModel(Model, Generic[P]):
         seen = f"{self.columns} {then.fingerprint}"
         key = f"{type(self).__name__} {self.parameters!r} {hours} {seen}"
         steps = self._held[seen] = self._held.get(seen) or Preprocessing(then, self.columns)
+        if steps.price_is_constant:
+            return np.full(len(known.horizon(days)), steps.prices.iloc[-1])
         transform = steps.variants[self.parameters.variant]
         if key not in self._held:
             self._held[key] = self.fit(steps, transform.transform(steps.prices).to_numpy(), hours, key)

@@ -59,7 +59,7 @@ class _Architecture:
 
 
 class Lstm(WindowModel[LstmParameters]):
-    parameter_type = LstmParameters
+    parameter_type: ClassVar[type[LstmParameters]] = LstmParameters
 
     def learn(self, windows: Windows, targets: Floats, key: str) -> Arrays:
         return self.memo.recall_saved(key, partial(self._train, windows, targets.astype(np.float32)))

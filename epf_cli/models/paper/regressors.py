@@ -14,6 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
+from epf_cli.errors import TooLittleHistoryError
 from epf_cli.features.preprocessing import VARIANTS, WEEK
 from epf_cli.market.data import Floats
 from epf_cli.models.paper.windows import WindowModel, WindowParameters, Windows, pooled
@@ -23,7 +24,7 @@ P = TypeVar("P", bound=WindowParameters)
 
 
 class Regressor(WindowModel[P]):
-    """One fit for the whole horizon: a row is a window's lead day, and its outputs are that day's 24 hours."""
+    """One fit for the whole horizon: a row is a window's lead day, with that day's 24 hours as outputs."""
 
     @abstractmethod
     def estimator(self) -> BaseEstimator:
@@ -49,7 +50,7 @@ def day_rows(windows: Windows) -> Floats:
         blocks[:, leads % 7],
         pooled(windows.inputs[:, WEEK:], 24),
     ]
-    # Rounding turns the means that are zero but for noise, such as a day's mean of its hours' sines, into zero.
+    # Unrounded, a tree would split on the noise in a mean that should be zero, like that of a day's sines.
     return np.concatenate(parts, axis=2).round(4)
 
 
@@ -70,12 +71,17 @@ class KnnParameters(WindowParameters):
 class Knn(Regressor[KnnParameters]):
     parameter_type = KnnParameters
 
+    def learn(self, windows: Windows, targets: Floats, key: str) -> Any:
+        if (rows := targets.size // 24) < self.parameters.n_neighbors:
+            raise TooLittleHistoryError(f"Too little history: it allows n_neighbors up to {rows}.")
+        return super().learn(windows, targets, key)
+
     def estimator(self) -> BaseEstimator:
         return KNeighborsRegressor(self.parameters.n_neighbors, weights=self.parameters.weights)
 
 
 class SvmParameters(WindowParameters):
-    C: float = Field(0.3, gt=0, le=1000)
+    C: float = Field(1.0, gt=0, le=1000)
     epsilon: float = Field(1.0, ge=0)
     kernel: Literal["rbf", "linear", "poly"] = "rbf"
     shapes: int = Field(3, ge=1, le=24)
@@ -91,7 +97,7 @@ class Svm(Regressor[SvmParameters]):
 
 
 class TreeParameters(WindowParameters):
-    max_depth: int = Field(4, ge=1)
+    max_depth: int = Field(2, ge=1)
     min_samples_leaf: int = Field(40, ge=1)
     grid: ClassVar = {"variant": VARIANTS, "max_depth": [2, 4, 8]}
 

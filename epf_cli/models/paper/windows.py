@@ -17,7 +17,7 @@ from epf_cli.market.known import Known
 from epf_cli.models.paper.base import PaperModel, PaperParameters
 
 _LEAST_REAL_PRICES = 0.8
-_LEAST_WINDOWS = 3
+_LEAST_WINDOWS = 6
 # As a share of the year's standard deviation. It keeps a flat week from blowing up what follows it.
 _LEAST_SPREAD = 0.2
 # Past fuels and weather say little about next week. Trees ignore a weight; the other models gain from it.
