@@ -15,7 +15,7 @@ from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
-from epf_cli.cache.tuned import saved_choice
+from epf_cli.cache.tuned import save_tuned, saved_choice
 from epf_cli.errors import EpfError
 from epf_cli.evaluation import workers
 from epf_cli.evaluation.backtest import backtest, rolling_origins, scenario_origins
@@ -32,6 +32,7 @@ from tests.paper_support import market_data, windy_market
 from tests.support import ROOT, Epf, prices
 
 TABLE = windy_market()
+LONG_AGO = "chosen_on_prices_before = 2020-01-01T00:00:00Z"
 SCORES = ["model", "scenario", "trial", "fold", "parameters", "mae", "rmse", "scenario_mae", "winner"]
 
 
@@ -113,7 +114,7 @@ def test_a_failing_trial_is_recorded_and_the_rest_go_on(market):
 
 def test_saved_settings_hold_only_for_forecasts_that_knew_the_prices_that_chose_them(market):
     own = '# Mine.\ncsv_style = "de"\n\n'
-    own += "[tuned.FR.svm]\nchosen_on_prices_before = 2020-01-01T00:00:00Z\nsettings = {}\n"
+    own += f"[tuned.FR.svm]\n{LONG_AGO}\nsettings = {{}}\n"
     (market.cache / "epf.toml").write_text(own, "utf-8-sig")
     market(*knn(market, "--scenario", "1", "--save", grid="weights = 'uniform'"))
     assert (
@@ -143,12 +144,39 @@ def test_saved_settings_hold_only_for_forecasts_that_knew_the_prices_that_chose_
 
 
 def test_without_a_scenario_the_last_weeks_choose_and_the_next_forecast_may_use_the_winner(market):
+    market.add(prices("2022-11-07", "2022-11-07")[:1])  # As in a file that ends at midnight UTC.
     trials = market.table(*knn(market, "--save"))
     assert trials["scenario"].isna().all()
     assert list(trials["start"][:2].dt.tz_convert("Europe/Berlin").dt.day) == [24, 31]
     saved = tomllib.loads((market.cache / "epf.toml").read_text())["tuned"]["DE"]["knn"]
     assert saved["chosen_on_prices_before"] == pd.Timestamp("2022-11-07", tz="Europe/Berlin")
     assert saved["settings"] == json.loads(trials["parameters"][trials["winner"]].iloc[0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'market = "DE"',
+        "tuned = { FR = {} }",
+        f"[tuned.DE.lear]\n{LONG_AGO}\nsettings.penalty = 1\n[markets]\n[tuned.DE.svm]\n{LONG_AGO}\nsettings = {{}}",
+    ],
+)
+def test_saving_changes_nothing_else_however_the_file_is_written(epf, text):
+    epf.cache.mkdir()
+    (epf.cache / "epf.toml").write_text(text)
+    save_tuned(Store(Cache(epf.cache)), [ModelChoice("lear", {"windows": (56, 84)}, SCENARIOS[1])])
+    expected = tomllib.loads(text)
+    entry = {"chosen_on_prices_before": SCENARIOS[1], "settings": {"windows": [56, 84]}}
+    expected.setdefault("tuned", {}).setdefault("DE", {})["lear"] = entry
+    assert tomllib.loads((epf.cache / "epf.toml").read_text()) == expected
+
+
+def test_a_file_that_saving_would_scramble_is_left_alone(epf):
+    epf.cache.mkdir()
+    (epf.cache / "epf.toml").write_text(text := f"tuned.DE.svm.settings.C = 1\ntuned.DE.svm.{LONG_AGO}\n")
+    with pytest.raises(EpfError, match="a heading of its own"):
+        save_tuned(Store(Cache(epf.cache)), [ModelChoice("knn", {"n_neighbors": 3}, SCENARIOS[1])])
+    assert (epf.cache / "epf.toml").read_text() == text
 
 
 def test_the_page_has_table_1_and_the_papers_figures(market, tmp_path):
@@ -208,7 +236,7 @@ def test_bad_input_is_refused(market, more, grid, message):
     ("names", "message"), [("de.knn", "write tuned.DE"), ("DE.kn", "Did you mean knn?"), ("XX.knn", "XX")]
 )
 def test_saved_settings_under_a_wrong_name_are_not_silently_ignored(market, names, message):
-    text = f"[tuned.{names}]\nchosen_on_prices_before = 2020-01-01T00:00:00Z\nsettings = {{}}"
+    text = f"[tuned.{names}]\n{LONG_AGO}\nsettings = {{}}"
     (market.cache / "epf.toml").write_text(text)
     assert message in market.refusal("prepare")
 

@@ -1,10 +1,12 @@
 """The settings that tuning has saved in `epf.toml`."""
 
 import shutil
+import tomllib
 from collections.abc import Iterable
 
 from epf_cli.cache.files import replacing
 from epf_cli.cache.store import Store
+from epf_cli.errors import EpfError
 from epf_cli.models.table import ModelChoice
 
 
@@ -22,14 +24,22 @@ def save_tuned(store: Store, winners: Iterable[ModelChoice]) -> dict[str, ModelC
     path = store.cache.settings_file.resolve()
     with store.cache.writing():
         document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+        meant = document.unwrap()
         for name, choice in saved.items():
             settings = tomlkit.inline_table()
             settings.update(choice.settings)
             entry = {"chosen_on_prices_before": choice.chosen_on_prices_before, "settings": settings}
-            document.setdefault("tuned", {}).setdefault(store.market.name, {})[name] = entry
+            for tables in (document, meant):
+                tables.setdefault("tuned", {}).setdefault(store.market.name, {})[name] = entry
+        # A table that is added among dotted keys takes in the lines that follow it.
+        if tomllib.loads(text := tomlkit.dumps(document)) != meant:
+            raise EpfError(
+                f"{path} was not changed: give each tuned model a heading of its own, like "
+                f"[tuned.{store.market.name}.lstm]. Then run this again; the trials are kept."
+            )
         with replacing(path) as scratch:
             scratch.touch()
             if path.exists():
                 shutil.copymode(path, scratch)  # It may hold a token, and be private.
-            scratch.write_text(tomlkit.dumps(document), "utf-8")
+            scratch.write_text(text, "utf-8")
     return saved

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, time
+from datetime import date, datetime, time
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from epf_cli.evaluation.scenarios import SCENARIOS
 from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
 from epf_cli.forecasting.freshness import no_prices
 from epf_cli.forecasting.issue import issue, traded_minutes
+from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
 from epf_cli.market.clock import DAY
 from epf_cli.market.data import MarketData
@@ -135,6 +136,13 @@ def price_days(data: MarketData) -> tuple[date, date]:
     if data.price_days is None:
         raise no_prices(data.market.name)
     return data.price_days
+
+
+def end_of_prices(data: MarketData) -> datetime:
+    """When the last hour that has a price ends."""
+    if data.price_days is None:
+        raise no_prices(data.market.name)
+    return clock.hour_start(int(data.hours_with_values["price"][-1]) + 1)
 
 
 def _require_prices(data: MarketData, first: date, last: date) -> None:

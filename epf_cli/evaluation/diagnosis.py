@@ -10,9 +10,8 @@ from statsmodels.tools.sm_exceptions import InterpolationWarning
 from statsmodels.tsa.stattools import adfuller, kpss
 
 from epf_cli.errors import BadInputError
+from epf_cli.evaluation.backtest import end_of_prices
 from epf_cli.features.preprocessing import Columns, Preprocessing
-from epf_cli.forecasting.freshness import no_prices
-from epf_cli.market import clock
 from epf_cli.market.data import Floats, MarketData
 from epf_cli.market.known import cut_at
 
@@ -31,9 +30,7 @@ class Diagnosis:
 
 
 def diagnosis_of(data: MarketData) -> Diagnosis:
-    if data.price_days is None:
-        raise no_prices(data.market.name)
-    known = cut_at(data, clock.hour_start(int(data.hours_with_values["price"][-1]) + 1))
+    known = cut_at(data, end_of_prices(data))
     steps = Preprocessing(known, Columns.of(known))
     if steps.price_is_constant:
         raise BadInputError("The price never changes, so there is nothing to test. Leave out --diagnose.")

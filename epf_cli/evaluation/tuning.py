@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.errors import BadInputError, EpfError, TooLittleHistoryError
-from epf_cli.evaluation.backtest import price_days, rolling_origins, scenario_origins
+from epf_cli.evaluation.backtest import end_of_prices, rolling_origins, scenario_origins
 from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
@@ -23,7 +23,6 @@ from epf_cli.models.memo import Arrays, Memo
 from epf_cli.models.table import ModelChoice
 
 DAYS = 7
-USUAL_FOLDS = 3
 _SCENARIO_FOLD = 0
 _TRIAL = ["model", "scenario", "trial"]
 
@@ -64,7 +63,7 @@ class Study:
 
 
 def weeks_to_try(
-    data: MarketData, scenarios: Sequence[int], folds: int = USUAL_FOLDS, inputs: Inputs = Inputs.AS_ISSUED
+    data: MarketData, scenarios: Sequence[int], folds: int = 3, inputs: Inputs = Inputs.AS_ISSUED
 ) -> list[Week]:
     """Before a scenario, folds are cut as it is. The latest weeks are forecast as a morning run would."""
     weeks = []
@@ -74,7 +73,7 @@ def weeks_to_try(
             weeks.append(Week(origin.scenario, fold, cut_at(data, instant, inputs)))
         weeks.append(Week(origin.scenario, _SCENARIO_FOLD, origin.known))
     if not scenarios:
-        after = price_days(data)[1] + DAY
+        after = clock.market_day(end_of_prices(data), data.market.timezone)
         origins = rolling_origins(data, after - DAY * DAYS * folds, after - DAY, DAYS, inputs=inputs)
         weeks = [Week(None, fold, origin.known) for fold, origin in enumerate(origins, 1)]
     return weeks
@@ -212,6 +211,7 @@ class _Run:
             "rmse": np.sqrt((errors**2).mean()),
             "seconds": float(self.outcome["seconds"]) if self.outcome else np.nan,
             "start": forecast["time"].iloc[0],
+            "inputs": str(self.week.known.inputs),
             "error": self.error,
         }
 

@@ -81,7 +81,7 @@ def tuning_report(study: Study, market: Market, saved: Mapping[str, ModelChoice]
     blocks += [
         Text(f"Saved in epf.toml: {name} with {describe_tuning(choice, zone)}.")
         for name, choice in saved.items()
-    ] or [Text("No setting was changed. To use the winners in forecasts, add --save.")]
+    ] or [Text("No setting was changed. Only --save writes winners into epf.toml.")]
     failed = each.dropna(subset="error")
     stale = tuple(
         f"{model} failed in trial {', '.join(map(str, rows['trial'].unique()))}. {rows['error'].iloc[0]}"
