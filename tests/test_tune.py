@@ -158,7 +158,8 @@ def test_without_a_scenario_the_last_weeks_choose_and_the_next_forecast_may_use_
     [
         'market = "DE"',
         "tuned = { FR = {} }",
-        f"[tuned.DE.lear]\n{LONG_AGO}\nsettings.penalty = 1\n[markets]\n[tuned.DE.svm]\n{LONG_AGO}\nsettings = {{}}",
+        f"[tuned.DE.lear]\n{LONG_AGO}\nsettings.penalty = 1\n"
+        f"[markets]\n[tuned.DE.svm]\n{LONG_AGO}\nsettings = {{}}",
     ],
 )
 def test_saving_changes_nothing_else_however_the_file_is_written(epf, text):
