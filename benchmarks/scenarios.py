@@ -28,9 +28,9 @@ from epf_cli.models.table import ModelChoice
 
 FILES = ("de/market.parquet", "de/weather_stations.parquet", "de/fuels.csv")
 TRACKS = (Inputs.AS_ISSUED, Inputs.OBSERVED_WEATHER)
-# Each is the first of four weeks that share a fit. None was used to choose a default.
+# Each lies within four weeks that share a fit. None was used to choose a default.
 PLAIN_PERIODS = (date(2024, 2, 5), date(2024, 8, 19))
-# An SVM or a forest for each of 168 steps, on 8,400 windows, would take a quarter of an hour a fit.
+# An SVM or a forest for each of 168 steps, on 8,400 windows, is too slow to be worth waiting for.
 PLAIN_MODELS = ("decision-tree", "gradient-boosting", "lstm")
 
 
@@ -69,7 +69,7 @@ def year(store: Store) -> None:
     }
     for period, origins in periods.items():
         table = scores(losses(backtest(data, origins, choices, memo=SavedMemo(store)).table, data, 60))
-        print_table(f"Default settings on {period}", table[["model", "rmse", "mae", "coverage_80"]])
+        print_table(f"Default settings on {period}", table[["model", "rmse", "mae"]])
 
 
 class RegressorAStep(Regressor):

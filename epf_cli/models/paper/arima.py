@@ -13,7 +13,7 @@ from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
 from epf_cli.models.paper.base import PaperModel, PaperParameters
 
-# Each week in the model costs a week of training, and needs a few more to be estimated from.
+# Each week of lags costs a week of training, and needs a few more to be estimated from.
 _WEEKS_OF_PRICES_A_WEEK = 6
 _MOST_WEEKS = 4
 
@@ -27,7 +27,7 @@ class ArimaParameters(PaperParameters):
 
 
 class Arima(PaperModel[ArimaParameters]):
-    """Fitted by Hannan and Rissanen's regressions: a Kalman filter with a weekly lag would take minutes."""
+    """Fitted by Hannan and Rissanen's regressions: a Kalman filter would need a state for each lag."""
 
     parameter_type = ArimaParameters
     lookback_hours = (_MOST_WEEKS + 1) * WEEK
