@@ -21,6 +21,7 @@ COMMANDS = {
     "evaluate": "evaluate",
     "detect-anomalies": "detect_anomalies",
     "explain": "explain",
+    "dispatch": "dispatch",
 }
 
 app = typer.Typer(
