@@ -1,0 +1,164 @@
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from epf_cli.cli import options
+from epf_cli.cli.shared import Common, comma_list, completing, progress, with_common_options
+from epf_cli.errors import BadInputError
+from epf_cli.market.choices import MOST_DAYS
+from epf_cli.models.table import DEFAULT_MODEL, MODELS, ModelChoice
+
+if TYPE_CHECKING:
+    from epf_cli.dispatch.plant import Plant
+    from epf_cli.sources.tables import Spelling
+
+
+class Layout(StrEnum):
+    TIME = "time"
+    DAY = "day"
+
+
+@dataclass(frozen=True)
+class _Forecasts:
+    """Which forecasts were asked for."""
+
+    own_models: list[ModelChoice]
+    files: list[Path]
+    models_in_files: list[str]
+    spelling: "Spelling"
+    days: int
+    minutes: int | None
+
+
+@with_common_options
+def command(
+    common: Common,
+    unit: Annotated[Path, typer.Argument(metavar="UNIT.toml", help="The unit's costs and constraints.")],
+    forecast: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE|DIR", help="Use these forecasts in place of new ones. May be repeated."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help=f"One of {', '.join(MODELS)}, or of --forecast. A replay takes several, with commas.",
+            autocompletion=completing(MODELS),
+        ),
+    ] = None,
+    issued: Annotated[
+        str | None, typer.Option(metavar="TIME|latest", help="Schedule as of a past moment, in market time.")
+    ] = None,
+    gas: Annotated[float | None, typer.Option(metavar="PRICE", help="The price of a MWh of fuel.")] = None,
+    co2: Annotated[float | None, typer.Option(metavar="PRICE", help="The price of a tonne of CO2.")] = None,
+    layout: Annotated[
+        Layout, typer.Option(help="day writes the delivery day and the quarter hour's position.")
+    ] = Layout.TIME,
+    first: options.FirstDay = None,
+    last: options.LastDay = None,
+    compare: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE|DIR", help="A vendor's forecasts, to replay beside ours. May be repeated."
+        ),
+    ] = None,
+    days: Annotated[int, typer.Option(min=1, max=MOST_DAYS, help="Market days to schedule at a time.")] = 7,
+    minutes: options.Minutes = None,
+    timezone: options.Timezone = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrderOption = None,
+) -> None:
+    """Schedule a unit on the forecast, with each run's margin and risk.
+
+    With --from and --to, replay those days, and show how much of the perfect-foresight margin each model or
+    vendor earned.
+    """
+    models, replaying = comma_list(model or ""), bool(first or last)
+    if replaying and not (first and last):
+        raise BadInputError("A replay needs both --from and --to.")
+    if replaying and (issued or layout is Layout.DAY):
+        raise BadInputError("--issued and --layout day are for one schedule. Leave them out of a replay.")
+    if not replaying and (compare or len(models) > 1):
+        raise BadInputError("Forecasts are compared in a replay. Add --from and --to.")
+
+    from epf_cli.dispatch.plant import read_plant
+    from epf_cli.market.clock import parse_day
+
+    spelling = options.spelling(timezone, decimal, date_order)
+    plant = read_plant(unit, common.store.market, spelling, gas, co2)
+    usual = [DEFAULT_MODEL, "naive"] if replaying else [DEFAULT_MODEL]
+    own = [] if forecast else [ModelChoice(name) for name in models or usual]
+    files = [*(forecast or []), *(compare or [])]
+    asked = _Forecasts(own, files, models if forecast else [], spelling, days, minutes)
+    if first and last:
+        _replay(common, plant, asked, (parse_day(first, "--from"), parse_day(last, "--to")))
+    else:
+        _schedule(common, plant, asked, issued, layout)
+
+
+def _schedule(common: Common, plant: "Plant", asked: _Forecasts, issued: str | None, layout: Layout) -> None:
+    from epf_cli.cache.prepared import load
+    from epf_cli.dispatch.costs import quoted_keys
+    from epf_cli.dispatch.forecasts import newest_forecast, vendor_rows
+    from epf_cli.dispatch.planning import plan
+    from epf_cli.evaluation.vendors import read_vendors
+    from epf_cli.forecasting.freshness import stale_inputs
+    from epf_cli.forecasting.from_cache import Issued, forecast
+    from epf_cli.market.clock import parse_moment
+    from epf_cli.market.known import published_at
+    from epf_cli.reports.dispatch import plan_report
+
+    market, store, moment = plant.market, common.store, None
+    if issued and issued.lower() != "latest":
+        moment = parse_moment(issued, market.timezone, "--issued")
+    if asked.files:
+        vendors = read_vendors(asked.files, market, asked.spelling, progress=progress)
+        minutes = asked.minutes or vendors.minutes
+        rows = vendor_rows(vendors, minutes, asked.models_in_files)
+        table, known = newest_forecast(rows, moment, asked.days, market.timezone), None
+        if quoted_keys(plant.unit) and store.values():
+            known = published_at(load(store), moment or table["issued"].iloc[0])
+        result = plan(plant, table, minutes, known)
+        report = plan_report(result)
+    else:
+        when: Issued = moment or ("latest" if issued else None)
+        made = forecast(store, when, asked.own_models[0], asked.days, asked.minutes)
+        result = plan(plant, made.table, made.minutes, made.known)
+        report = plan_report(result, stale_inputs(made))
+    common.deliver("schedule", result.by_position if layout is Layout.DAY else result.table, report)
+
+
+def _replay(common: Common, plant: "Plant", asked: _Forecasts, span: tuple[date, date]) -> None:
+    import pandas as pd
+
+    from epf_cli.cache.prepared import load
+    from epf_cli.dispatch.costs import marginal_cost
+    from epf_cli.dispatch.forecasts import vendor_rows
+    from epf_cli.dispatch.replay import PERFECT, replay
+    from epf_cli.evaluation.backtest import backtest, rolling_origins
+    from epf_cli.evaluation.vendors import read_vendors
+    from epf_cli.forecasting.issue import traded_minutes
+    from epf_cli.forecasting.saved_state import SavedMemo
+    from epf_cli.reports.dispatch import replay_report
+
+    choices, data = asked.own_models, load(common.store)
+    origins = rolling_origins(data, *span)
+    minutes, tables = asked.minutes or traded_minutes(origins[0].known), []
+    if asked.files:
+        taken = [PERFECT, *(choice.name for choice in choices)]
+        vendors = read_vendors(asked.files, plant.market, asked.spelling, taken, progress)
+        minutes = asked.minutes or max(minutes, vendors.minutes)
+        tables.append(vendor_rows(vendors, minutes, asked.models_in_files))
+    if choices:
+        marginal_cost(plant.unit, origins[0].known)  # Refuses missing fuel prices before the long wait.
+        tables.append(
+            backtest(data, origins, choices, asked.days, minutes, SavedMemo(common.store), progress).table
+        )
+    result = replay(plant, pd.concat(tables, ignore_index=True), data, span, minutes, asked.days, progress)
+    common.deliver("replay", result.table, replay_report(result))
+
+
+EXAMPLE = "epf dispatch unit.toml --layout day -o schedule.csv"

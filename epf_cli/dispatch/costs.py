@@ -1,0 +1,60 @@
+"""A unit's marginal cost, on the fuel prices that were known."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from epf_cli.dispatch.unit import Unit
+from epf_cli.errors import BadInputError
+from epf_cli.market import clock
+from epf_cli.market.known import Known
+
+# Exchanges close for up to four days over Easter.
+_OLDEST_FRESH_CLOSE = timedelta(days=7)
+_SOURCES = {"fuel_price": ("gas_price", "--gas"), "co2_price": ("co2_price", "--co2")}
+
+
+@dataclass(frozen=True)
+class Quote:
+    name: str
+    price: float
+    close_of: date | None = None
+    """None for a price that the user gave."""
+    stale: bool = False
+
+
+@dataclass(frozen=True)
+class Cost:
+    per_mwh: float
+    quotes: tuple[Quote, ...] = ()
+
+
+def quoted_keys(unit: Unit) -> list[str]:
+    """The prices that the unit needs and leaves to the market data."""
+    needed = {"fuel_price": unit.efficiency, "co2_price": unit.emission_factor}
+    return [key for key, used in needed.items() if used and getattr(unit, key) is None]
+
+
+def marginal_cost(unit: Unit, known: Known | None) -> Cost:
+    """`known` is needed only if there are `quoted_keys`."""
+    if unit.efficiency is None:
+        return Cost(unit.marginal_cost or 0)
+    fuel, co2 = (
+        _last_close(known, key) if key in quoted_keys(unit) else Quote(key, getattr(unit, key) or 0)
+        for key in _SOURCES
+    )
+    per_mwh = (fuel.price + co2.price * (unit.emission_factor or 0)) / unit.efficiency + unit.variable_cost
+    return Cost(per_mwh, (fuel, co2) if unit.emission_factor else (fuel,))
+
+
+def _last_close(known: Known | None, key: str) -> Quote:
+    column, option = _SOURCES[key]
+    if known is None or known.last_hour(column) is None:
+        when = f" by {clock.describe(known.issued, known.market.timezone)}" if known else ""
+        raise BadInputError(
+            f"No {column} is known{when}. Give {option} PRICE, put {key} into the unit's file, or import a "
+            f"table with the columns date and {column}."
+        )
+    hours, timezone = known.hours_with_values(column)[-1:], known.market.timezone
+    day = clock.market_day(clock.hour_start(int(hours[0])), timezone)
+    age = clock.market_day(known.issued, timezone) - day
+    return Quote(column, float(known.at(column, hours)[0]), day, age > _OLDEST_FRESH_CLOSE)
