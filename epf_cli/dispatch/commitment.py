@@ -5,6 +5,7 @@ they leave no fractional optimum, and with one there seldom is, so the solver ra
 """
 
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -94,13 +95,13 @@ def _solve(
     )
     one = sparse.csr_array((np.ones(rows), (np.arange(rows), np.full(rows, 3 * rows))), on.shape)
 
-    def times(factors: Floats, series: sparse.csr_array) -> sparse.csr_array:
+    def scaled(factors: Floats, series: sparse.csr_array) -> sparse.csr_array:
         return sparse.diags_array(factors.astype(float)) @ series
 
     def earlier(series: sparse.csr_array, by: int = 1, at_first: float = 0) -> sparse.csr_array:
         if abs(by) >= rows:
             return at_first * one
-        return sparse.eye_array(rows, k=-by) @ series + times(at_first * (np.arange(rows) < by), one)
+        return sparse.eye_array(rows, k=-by) @ series + scaled(at_first * (np.arange(rows) < by), one)
 
     up, down = (max(ceil(hours / step), 1) for hours in (unit.min_up_hours, unit.min_down_hours))
     stops_so_far = starts_so_far - on + before.running * one
@@ -111,7 +112,7 @@ def _solve(
         -stop,
         starts_so_far - earlier(starts_so_far, up) - on,
         stops_so_far - earlier(stops_so_far, down) + on - one,
-        above_least - times(np.maximum(high - least, 0), on),
+        above_least - scaled(np.maximum(high - least, 0), on),
     ]
     span, ramp = unit.capacity_mw - least, (unit.ramp_mw_per_hour or np.inf) * step
     if ramp < unit.capacity_mw:
@@ -138,16 +139,19 @@ def _solve(
         return None
     priced = np.arange(rows) < len(spread)
     earnings = np.pad(spread, (0, rows - len(spread))) * step @ output - unit.start_cost * priced @ start
-    result = milp(
+    solve = partial(
+        milp,
         _TIE_BREAK * np.ones(rows) @ on - earnings,
-        integrality=np.ones(rows) @ on,
         bounds=Bounds(
             np.r_[np.maximum(low - least, 0), must_run, np.zeros(rows), 1],
             np.r_[np.full(rows, span), may_run, np.full(rows, rows), 1],
         ),
         constraints=LinearConstraint(sparse.vstack(at_most_zero), ub=0),
-        options={"mip_rel_gap": 0},
     )
+    # A relaxation whose optimum is whole has solved the problem, in a fraction of the time.
+    result = solve(options={"presolve": False})
+    if not result.success or not np.allclose(on @ result.x, (on @ result.x).round(), rtol=0, atol=1e-9):
+        result = solve(integrality=np.ones(rows) @ on, options={"mip_rel_gap": 0})
     if result.status == _INFEASIBLE:
         return None
     if not result.success:

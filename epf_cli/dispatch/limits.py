@@ -16,6 +16,7 @@ from epf_cli.sources.times import parse_wall_times, to_utc
 
 _BOUNDS = ["min_mw", "max_mw"]
 _READ = ("time", "date", "utc_offset", "until", *_BOUNDS)
+_BARE_DAY = r"\d+[-./]\d+[-./]\d+"
 
 
 class _Entries(Sheet):
@@ -29,7 +30,7 @@ def read_limits(unit: Unit, path: Path, timezone: str, spelling: Spelling) -> pd
     """`time`, `until`, `min_mw` and `max_mw`, from the unit's file at `path` and the table that it names."""
     tables = []
     if unit.limits:
-        cells = pd.DataFrame(map(dict, unit.limits), range(1, len(unit.limits) + 1))
+        cells = pd.DataFrame(map(dict, unit.limits), range(1, len(unit.limits) + 1), dtype=object)
         cells = cells.astype({"time": "str", "until": "str"} | dict.fromkeys(_BOUNDS, float))
         tables.append(_spans(_Entries(path, cells), unit, timezone, Spelling(unit.timezone or timezone)))
     if unit.limits_file:
@@ -62,16 +63,20 @@ def _spans(sheet: Sheet, unit: Unit, timezone: str, spelling: Spelling) -> pd.Da
     # The added number keeps the rows that have only a time.
     cells = sheet.cells.loc[:, names.isin(_READ)].assign(kept=1)
     table = typed(replace(sheet, cells=cells), spelling, ["until"])
+    one_interval = table.reindex(columns=["until"])["until"].isna()
     if "date" in table:
         table["time"], ends = (
             (table["date"] + days * clock.DAY).map(lambda day: clock.day_start(day.date(), timezone))
             for days in (0, 1)
         )
     else:
-        ends = table["time"] + pd.Timedelta(minutes=15 if table["time"].dt.minute.any() else 60)
+        as_typed = sheet.cells.iloc[:, (names == "time").argmax()].astype("str")
+        if "time" in names and (bare := one_interval & as_typed.str.fullmatch(_BARE_DAY)).any():
+            raise sheet.error("time has only a day. Give the limit's end as until.", bare.idxmax())
+        quarters = table["time"][one_interval].dt.minute.any()
+        ends = table["time"] + pd.Timedelta(minutes=15 if quarters else 60)
     table = table.reindex(columns=list(Limit.model_fields))
-    stated = table["until"].dropna()
-    if len(stated):
+    if len(stated := table["until"].dropna()):
         until = parse_wall_times(sheet, stated, spelling.date_order)
         ends.loc[stated.index] = to_utc(sheet, until, spelling.timezone)
     table = table.assign(until=ends).fillna({"min_mw": 0, "max_mw": unit.capacity_mw}).sort_values("time")
@@ -83,7 +88,7 @@ def _spans(sheet: Sheet, unit: Unit, timezone: str, spelling: Spelling) -> pd.Da
         "min_mw is above max_mw or the capacity.": table["min_mw"]
         > table["max_mw"].clip(0, unit.capacity_mw),
         "a row holds for one interval, not until the next row. Give its end in a column named until.": (
-            limiting & lifted_later & ~table.index.isin(stated.index)
+            limiting & lifted_later & one_interval
         ),
     }
     for message, rows in faults.items():

@@ -7,6 +7,7 @@ prices. The next morning starts from the state in which that day left the unit.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, time
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -92,8 +93,7 @@ def replay(
         raise BadInputError(
             f"No day from {span[0]} to {span[1]} can be replayed. On the first, {left_out[span[0]]}."
         )
-    # The days on either side of a gap are replayed apart, since nobody knows what the unit did in it.
-    stretch_ends = _stretch_ends(list(costs))
+    cost_at = pd.concat(pd.Series(cost.per_mwh, days[day].index) for day, cost in costs.items())
 
     def settled(model: str, schedule: Schedule) -> pd.DataFrame:
         price, cost = prices[schedule.times].to_numpy(), cost_at[schedule.times].to_numpy()
@@ -110,11 +110,10 @@ def replay(
             }
         )
 
-    cost_at = pd.concat(pd.Series(cost.per_mwh, days[day].index) for day, cost in costs.items())
-    tables = []
-    for _, spread in (prices[cost_at.index] - cost_at).groupby(
-        np.repeat(list(stretch_ends.values()), [len(days[day]) for day in costs])
-    ):
+    # The days on either side of a gap are replayed apart, since nobody knows what the unit did in it.
+    stretch_ends, tables = _stretch_ends(list(costs)), []
+    for _, stretch in groupby(costs, stretch_ends.get):
+        spread = pd.concat(days[day] - costs[day].per_mwh for day in stretch)
         tables.append(settled(PERFECT, best_schedule(plant, spread, minutes, plant.unit.state)))
     for model, newest in offers.items():
         state = plant.unit.state
@@ -137,12 +136,12 @@ def _newest_each_day(
 ) -> dict[date, pd.DataFrame]:
     """For each day, the last forecast of all of it that came in time: from that day on, up to any gap."""
     newest = {}
-    for issued, rows in table.sort_values("time").groupby("issued"):
+    for issued, rows in reversed(list(table.sort_values("time").groupby("issued"))):
         times = pd.DatetimeIndex(rows["time"])
-        for day in days.keys() & set(clock.market_days(times, timezone).date):
-            if issued <= issue_moment(day, GATE_CLOSURE, timezone):
+        for day in set(clock.market_days(times, timezone).date):
+            if day in days and day not in newest and issued <= issue_moment(day, GATE_CLOSURE, timezone):
                 first = times.searchsorted(start := days[day].index[0])
-                offsets = (times.values[first:] - start.to_datetime64()) / np.timedelta64(minutes, "m")
+                offsets = (times[first:] - start) / pd.Timedelta(minutes=minutes)
                 unbroken = int((offsets == np.arange(len(offsets))).sum())
                 if unbroken >= len(days[day]):
                     newest[day] = rows.iloc[first : first + unbroken]
@@ -154,4 +153,4 @@ def _stretch_ends(days: list[date]) -> dict[date, date]:
     ends: dict[date, date] = {}
     for day in reversed(days):
         ends[day] = ends.get(day + clock.DAY, day)
-    return dict(reversed(ends.items()))
+    return ends

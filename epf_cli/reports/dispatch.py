@@ -97,7 +97,7 @@ def replay_report(result: Replay) -> Report:
     market, days, earnings = result.plant.market, list(result.costs), result.earnings
     costs = [cost.per_mwh for cost in result.costs.values()]
     quotes = result.costs[days[0]].quotes
-    fuels = ", ".join(
+    fuels = " and ".join(
         f"{quote.name} {'as known each morning' if quote.close_of else f'fixed at {quote.price:g}'}"
         for quote in quotes
     )
@@ -192,8 +192,15 @@ def _schedule_chart(result: Plan) -> "Figure":
     ):
         plot.add_scatter(y=values, name=name, yaxis="y2", line=line, **steps)
     return plot.update_layout(
-        yaxis={"side": "right", "showgrid": False, "range": [0, result.plant.unit.capacity_mw * 1.05]},
-        yaxis2=plots.figure(market.price_unit).layout.yaxis.update(overlaying="y", side="left"),
+        yaxis={
+            "side": "right",
+            "showgrid": False,
+            "zeroline": False,
+            "range": [0, result.plant.unit.capacity_mw * 1.05],
+        },
+        yaxis2=plots.figure(market.price_unit).layout.yaxis.update(
+            overlaying="y", side="left", tickmode="auto"
+        ),
         xaxis={"tickformat": "%a %d %b", "hoverformat": "%a %d %b %H:%M", "dtick": 86_400_000},
         margin_r=60,
     )

@@ -1,0 +1,342 @@
+import json
+import shutil
+from datetime import date
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tomlkit
+from scipy.stats import lognorm, norm
+
+from epf_cli.cache.folder import Cache
+from epf_cli.cache.store import Store
+from epf_cli.forecasting.from_cache import forecast
+from epf_cli.models.table import ModelChoice
+from epf_cli.reports.dispatch import unit_report
+from tests.support import QUANTILES, SAMPLE, prices
+
+BERLIN = "Europe/Berlin"
+LEVELS = [int(name[1:]) / 100 for name in QUANTILES]
+UNIT = {
+    "capacity_mw": 100,
+    "min_load_mw": 40,
+    "marginal_cost": 80,
+    "start_cost": 1000,
+    "min_up_hours": 3,
+    "min_down_hours": 2,
+}
+GAS = {"marginal_cost": None, "efficiency": 0.5, "emission_factor": 0.2}
+
+
+def unit(**changes):
+    keys = {key: value for key, value in (UNIT | changes).items() if value is not None}
+    Path("unit.toml").write_text(tomlkit.dumps(keys), "utf-8")
+    return "unit.toml"
+
+
+def issued_for(day, at="09:00"):
+    return pd.Timestamp(f"{pd.Timestamp(day) - pd.Timedelta(days=1):%Y-%m-%d} {at}", tz=BERLIN)
+
+
+def one_day(values, day="2024-06-12", minutes=60):
+    """A forecast of 50 in every row but those of `values`, or of one price in all."""
+    table = prices(day, day, minutes)[["time"]].assign(issued=issued_for(day))
+    return table.assign(forecast=pd.Series(values, table.index, float).fillna(50))
+
+
+def saved(table, name="vendor"):
+    table.to_csv(f"{name}.csv", index=False)
+    return "--forecast", f"{name}.csv"
+
+
+def hours_on(table):
+    return list(np.flatnonzero(table["output_mw"]))
+
+
+def test_a_run_that_can_be_checked_by_hand(epf):
+    line = ("dispatch", unit(), *saved(one_day({8: 120, 9: 75, 10: 110, 20: 100})))
+    table, summary = epf.table(*line), epf.summary(*line)
+    assert list(table) == ["time", "output_mw"]
+    assert list(table["output_mw"]) == [0] * 8 + [100, 40, 100] + [0] * 13
+    (run,) = summary["runs"]
+    assert (run["start"], run["end"]) == ("2024-06-12T06:00:00+00:00", "2024-06-12T09:00:00+00:00")
+    assert run["expected_margin"] == summary["expected_margin"] == 4000 - 200 + 3000 - 1000
+    assert run["break_even_price"] == pytest.approx(80 + 1000 / 240)
+    assert run["margin_q10"] is run["loss_chance"] is None
+    assert "no risk figures" in epf(*line).stdout
+
+
+def test_a_unit_with_nothing_to_gain_stays_off(epf):
+    line = ("dispatch", unit(start_cost=0), *saved(one_day(80)))
+    assert not hours_on(epf.table(*line))
+    assert "should stay off" in epf(*line, "--report", "page.html").stdout
+
+
+def test_a_running_unit_serves_out_its_time_and_pays_no_start(epf):
+    summary = epf.summary("dispatch", unit(state={"output_mw": 100, "hours": 1}), *saved(one_day(50)))
+    assert (summary["hours"], summary["starts"], summary["expected_margin"]) == (2, 0, -30 * 40 * 2)
+    assert summary["break_even_price"] == 80
+
+
+def test_the_risk_of_one_hour_is_that_of_its_bands(epf):
+    table = one_day({8: 100})
+    table[QUANTILES] = table[["forecast"]].to_numpy() + norm.ppf(LEVELS, scale=20)
+    (run,) = epf.summary("dispatch", unit(min_up_hours=1), *saved(table))["runs"]
+    assert run["expected_margin"] == pytest.approx(1000)
+    assert run["loss_chance"] == pytest.approx(norm.cdf(90, 100, 20), abs=0.03)
+    assert run["margin_q10"] == pytest.approx(1000 + 100 * norm.ppf(0.1, scale=20), abs=200)
+
+
+def test_skewed_bands_are_scheduled_on_their_mean(epf):
+    price = lognorm(0.5, scale=75)
+    table = one_day(price.median()).assign(**dict(zip(QUANTILES, price.ppf(LEVELS), strict=True)))
+    summary = epf.summary("dispatch", unit(), *saved(table))
+    assert price.median() < 80 < price.mean()
+    assert (summary["hours"], summary["optimised_on"]) == (24, "mean")
+    assert summary["expected_price"] == pytest.approx(price.mean(), rel=0.002)
+    crossed = table.rename(columns={"q05": "q95", "q95": "q05"})
+    assert epf.summary("dispatch", unit(), *saved(crossed)) == summary
+
+
+@pytest.mark.parametrize("minutes", [60, 15])
+@pytest.mark.parametrize(("day", "positions"), [("2025-03-30", 92), ("2025-06-12", 96), ("2025-10-26", 100)])
+def test_positions_count_the_quarters_of_the_day(epf, day, positions, minutes):
+    rows = 60 // minutes
+    dear = dict.fromkeys(range(rows, 4 * rows), 200)
+    table = epf.table("dispatch", unit(), *saved(one_day(dear, day, minutes)), "--layout", "day")
+    assert set(table["delivery_day"]) == {day}
+    assert list(table["position"]) == list(range(1, positions + 1))
+    assert list(table["position"][table["output_mw"] > 0]) == list(range(5, 17))
+
+
+def test_limits_in_the_unit_file_are_in_market_time(epf):
+    Path(unit()).write_text(
+        tomlkit.dumps(UNIT)
+        + "[[limits]]\ntime = 2024-06-12T00:00:00\nuntil = 2024-06-12T05:00:00\nmax_mw = 0\n"
+        + '[[limits]]\ntime = "2024-06-12 20:00"\nmin_mw = 55\n'
+        + "[[limits]]\ntime = 2024-06-12T07:00:00Z\nmax_mw = 70\n",
+        "utf-8",
+    )
+    table = epf.table("dispatch", "unit.toml", *saved(one_day(dict.fromkeys(range(18), 100))))
+    assert list(table["output_mw"]) == [0] * 5 + [100] * 4 + [70] + [100] * 8 + [40, 40, 55, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "off"),
+    [
+        ("time,min_mw,max_mw\n2024-06-12T04:00Z,0,0\n2024-06-12T05:00Z,0,0\n", [6, 7]),
+        ("Time;Max MW;Why\n12.06.2024 06:45;0,0;boiler\n12.06.2024 07:00;39,5;boiler\n", [6, 7]),
+        ("time,until,max_mw\n2024-06-11 06:00,2024-06-12 02:00,0\n", [0, 1]),
+        ("date,max_mw\n2024-06-12,0\n", list(range(24))),
+        ("time,min_mw,max_mw\n", []),
+    ],
+)
+def test_outages_from_a_table(epf, text, off):
+    Path("limits.csv").write_text(text, "utf-8")
+    table = epf.table("dispatch", unit(limits_file="limits.csv", timezone=BERLIN), *saved(one_day(100)))
+    assert list(np.flatnonzero(table["output_mw"] == 0)) == off
+
+
+def test_no_start_that_an_outage_after_the_forecast_would_cut_short(epf):
+    late = saved(one_day({23: 200}))
+    assert hours_on(epf.table("dispatch", unit(), *late)) == [23]
+    outage = unit(limits=[{"time": "2024-06-13 01:00", "max_mw": 0}])
+    assert hours_on(epf.table("dispatch", outage, *late)) == [22, 23]
+
+
+@pytest.mark.parametrize(
+    ("changes", "arguments", "message"),
+    [
+        ({"min_load_mw": 120}, [], "above capacity_mw"),
+        ({"start_cost": None}, [], "start_cost"),
+        ({"start_cost": "50.000"}, [], "start_cost"),
+        ({"marginal_cost": float("nan")}, [], "marginal_cost"),
+        ({"min_up": 3}, [], "min_up: unknown key"),
+        ({"efficiency": 0.5}, [], "either marginal_cost or efficiency"),
+        ({"co2_price": 70}, [], "leave out co2_price"),
+        (GAS | {"efficiency": 55}, [], "efficiency"),
+        (GAS | {"emission_factor": None}, [], "needs emission_factor"),
+        (GAS, [], "--gas PRICE"),
+        (GAS, ["--gas", 30], "--co2 PRICE"),
+        (GAS, ["--gas", "nan"], "zero or more"),
+        ({}, ["--gas", 30], "fixed marginal_cost"),
+        ({"state": {"output_mw": 10}}, [], "state.output_mw"),
+        ({"state": {"hours": 0}, "limits": [{"time": "2024-06-12 01:00", "min_mw": 50}]}, [], "No schedule"),
+        ({"limits": [{"time": "2024-06-12 01:00", "min_mw": 10, "max_mw": 20}]}, [], "01:00 CEST the limits"),
+        ({"limits": [{"time": "2024-06-12 01:00", "min_mw": 101}]}, [], "number 1: min_mw is above"),
+        ({"limits": [{"time": "2024-10-27 02:00", "max_mw": 0}]}, [], "ambiguous"),
+        ({"limits": [{"time": "2024-06-12 01:00", "until": "2024-06-11", "max_mw": 0}]}, [], "not after"),
+        ({"limits": [{"time": "2024-06-12 01:00", "max_mw": 0}, {"time": "2024-06-12 09:00"}]}, [], "until"),
+        ({"limits": [{"time": date(2024, 6, 12), "max_mw": 0}]}, [], "only a day"),
+        ({"limits_file": "absent.csv"}, [], "no such file"),
+        ({}, ["--from", "2024-06-12"], "both --from and --to"),
+        ({}, ["--model", "other"], "Choose from: vendor"),
+        ({}, ["--issued", "2024-06-01T09:00"], "later --issued"),
+    ],
+)
+def test_bad_input_is_refused(epf, changes, arguments, message):
+    assert message in epf.refusal("dispatch", unit(**changes), *saved(one_day(100)), *arguments)
+
+
+def test_a_gap_in_the_forecast_is_refused(epf):
+    assert "2024-06-12 05:00 CEST" in epf.refusal("dispatch", unit(), *saved(one_day(100).drop(5)))
+
+
+def test_one_forecast_is_picked_from_many(epf):
+    days = pd.concat([one_day(100, "2024-06-12"), one_day(90, "2024-06-13")])
+    line = (
+        "dispatch",
+        unit(),
+        *saved(pd.concat([days.assign(model="A"), days.assign(model="B", forecast=0)])),
+    )
+    assert "Choose one with --model" in epf.refusal(*line)
+    assert epf.summary(*line, "--model", "a")["expected_price"] == 90
+    assert epf.summary(*line, "--model", "A", "--issued", "2024-06-12T08:59")["expected_price"] == 100
+
+
+def test_an_option_beats_the_file_which_beats_the_last_known_close(epf):
+    closes = pd.DataFrame(
+        {"date": ["2024-06-10", "2024-06-11"], "gas_price": [30, 99], "co2_price": [70, 99]}
+    )
+    epf.add(closes)
+
+    def cost(*arguments, **changes):
+        return epf.summary("dispatch", unit(**GAS, **changes), *saved(one_day(100)), *arguments)[
+            "marginal_cost"
+        ]
+
+    assert cost(variable_cost=2) == pytest.approx((30 + 0.2 * 70) / 0.5 + 2)
+    assert cost(fuel_price=20) == pytest.approx((20 + 0.2 * 70) / 0.5)
+    assert cost("--gas", 10, "--co2", 0, fuel_price=20) == pytest.approx(10 / 0.5)
+    late = epf("dispatch", unit(**GAS), *saved(one_day(100, "2024-07-01")), exit_code=3)
+    assert "gas_price is stale" in late.stderr
+
+
+def test_the_cache_a_file_and_the_library_give_one_schedule(sample):
+    shutil.copy(SAMPLE / "unit.toml", "unit.toml")
+    when = ("--model", "naive", "--issued", "latest", "--days", 3)
+    sample("forecast", *when, "-o", "week.xlsx")
+    own = sample.summary("dispatch", "unit.toml", *when)
+    from_file = sample.summary("dispatch", "unit.toml", "--forecast", "week.xlsx")
+    made = forecast(Store(Cache(sample.cache), "SAMPLE"), "latest", ModelChoice("naive"), 3)
+    for other in (from_file, unit_report(made, Path("unit.toml")).summary):
+        for key in ("resolution", "hours", "marginal_cost", "expected_margin", "margin_q10"):
+            assert other[key] == pytest.approx(own[key])
+    assert own["resolution"] == 15
+    assert own["margin_q10"] < own["expected_margin"]
+
+
+def test_a_name_stays_text_on_the_page(epf):
+    epf("dispatch", unit(name="<b>A</b>"), *saved(one_day(100)), "--report", "page.html")
+    page = Path("page.html").read_text("utf-8")
+    assert "Runs of &lt;b&gt;A" in page
+    assert "<b>A</b>" not in page
+
+
+FIRST, LAST = "2024-10-24", "2024-10-29"
+SPAN = ("--from", FIRST, "--to", LAST)
+HISTORY = prices("2024-08-01", "2024-11-06")
+
+
+def daily_forecasts(truth=HISTORY, noise=0, days=7, at="09:00"):
+    rng, day_of = (
+        np.random.default_rng(0),
+        truth["time"].dt.tz_convert(BERLIN).dt.tz_localize(None).dt.floor("D"),
+    )
+    table = pd.concat(
+        truth[(day_of - day).dt.days.between(0, days - 1)].assign(issued=issued_for(day, at))
+        for day in pd.date_range(FIRST, LAST)
+    )
+    return table.assign(forecast=table.pop("price") + rng.normal(0, noise, len(table)))
+
+
+def by_model(summary):
+    return {row["model"]: row for row in summary["models"]}
+
+
+@pytest.mark.parametrize("minutes", [60, 15])
+def test_a_forecast_that_knows_the_prices_earns_it_all(epf, minutes):
+    truth = prices("2024-10-20", LAST, minutes)
+    epf.add(truth)
+    line = ("dispatch", unit(ramp_mw_per_hour=80), *saved(daily_forecasts(truth)), *SPAN)
+    summary = epf.summary(*line, "--resolution", minutes, "--report", "page.html")
+    assert (summary["days"], summary["resolution"]) == (6, minutes)
+    assert by_model(summary)["vendor"]["share"] == pytest.approx(1)
+
+
+def test_a_replay_keeps_the_rules_over_midnight_and_is_paid_real_prices(epf):
+    epf.add(HISTORY)
+    slow = unit(min_up_hours=30, min_down_hours=9, ramp_mw_per_hour=25, marginal_cost=75)
+    line = ("dispatch", slow, *saved(daily_forecasts(noise=40)), *SPAN, "--days", 1)
+    table, models = epf.table(*line), by_model(epf.summary(*line))
+    for model, rows in table.groupby("model"):
+        output = rows["output_mw"].to_numpy()
+        spells = [(on, len(list(spell))) for on, spell in groupby(output > 0)]
+        assert len(rows) == 6 * 24 + 1
+        assert len(spells) > 2
+        assert all(hours >= (30 if on else 9) for on, hours in spells[1:-1])
+        assert np.abs(np.diff(output))[output[1:] * output[:-1] > 0].max() <= 25
+        paid = HISTORY.set_index("time")["price"][rows["time"]].to_numpy()
+        margin = (paid - 75) @ output - 1000 * sum(on for on, _ in spells)
+        assert models[model]["margin"] == pytest.approx(margin)
+    assert models["vendor"]["margin"] < models["perfect foresight"]["margin"]
+
+
+def test_later_prices_and_closes_do_not_change_a_replayed_day(epf):
+    def replayed(price_rise, gas_from_25th):
+        epf.add(
+            HISTORY.assign(price=HISTORY["price"] + price_rise * (HISTORY["time"] >= "2024-10-25T22:00Z"))
+        )
+        gas = [30, 31, 32, *[gas_from_25th] * 5]
+        epf.add(pd.DataFrame({"date": pd.date_range("2024-10-22", LAST).astype(str), "gas_price": gas}))
+        table = epf.table("dispatch", unit(**GAS), "--co2", 50, "--model", "naive", *SPAN)
+        table = table[table["model"] == "naive"].set_index("time")[["output_mw", "marginal_cost"]]
+        return table[:"2024-10-26T21:00Z"], table["2024-10-26T22:00Z":]
+
+    (early, late), (early_again, late_again) = replayed(0, 33), replayed(300, 90)
+    assert list(early["marginal_cost"].unique()) == [80, 82, 84]
+    assert early.equals(early_again)
+    assert not late["output_mw"].equals(late_again["output_mw"])
+
+
+def test_a_forecast_after_gate_closure_is_too_late(epf):
+    epf.add(HISTORY)
+    peeking, honest = daily_forecasts(at="12:50", days=1), daily_forecasts(noise=40, days=1)
+    assert "by 12:00" in epf.refusal("dispatch", unit(), *saved(peeking), *SPAN)
+    alone = epf.summary("dispatch", unit(), *saved(honest), *SPAN)
+    assert epf.summary("dispatch", unit(), *saved(pd.concat([honest, peeking])), *SPAN) == alone
+
+
+def test_a_missed_morning_uses_an_older_forecast_or_is_left_out_for_all(epf):
+    epf.add(HISTORY)
+
+    def replayed(days, exit_code):
+        table = daily_forecasts(days=days)
+        _, path = saved(table[table["issued"] != issued_for("2024-10-28")])
+        return epf(
+            "dispatch", unit(), "--model", "naive", "--compare", path, *SPAN, "--json", exit_code=exit_code
+        )
+
+    assert json.loads(replayed(7, 0).stdout)["older_forecasts"] == {"vendor": 1, "naive": 0}
+    short = replayed(1, 3)
+    assert "Left out 1 day for all models, the first 2024-10-28" in short.stderr
+    days = pd.read_parquet(epf.cache / "markets/DE/results/replay.parquet").groupby("model").size()
+    assert days.to_dict() == dict.fromkeys(("naive", "perfect foresight", "vendor"), 5 * 24 + 1)
+
+
+def test_no_share_of_nothing(epf):
+    epf.add(HISTORY)
+    summary = epf.summary("dispatch", unit(marginal_cost=500), *saved(daily_forecasts()), *SPAN)
+    assert {(row["margin"], row["share"]) for row in summary["models"]} == {(0, None)}
+
+
+def test_auto_earns_more_than_naive_on_simulated_weather_forecasts(epf, reference):
+    names = ("market.parquet", "weather.parquet", "outlook_simulated.parquet", "fuels.csv")
+    epf("import", *(reference / "data/de" / name for name in names))
+    summary = epf.summary(
+        "dispatch", SAMPLE / "unit.toml", "--from", "2024-10-15", "--to", "2024-11-11", "--days", 3
+    )
+    shares = {model: row["share"] for model, row in by_model(summary).items()}
+    assert shares["naive"] < shares["auto"] < 1
