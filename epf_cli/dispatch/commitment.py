@@ -90,7 +90,7 @@ def _solve(
     """Output and commitment within `low` and `high`. Rows past the end of `spread` earn and cost nothing."""
     rows, least = len(low), unit.min_load_mw
     # Each of these is a matrix that picks a series out of the variables. The last variable is fixed at one.
-    above_least, on, starts_so_far = (
+    above_least, on, start = (
         sparse.eye_array(rows, 3 * rows + 1, k=part * rows, format="csr") for part in range(3)
     )
     one = sparse.csr_array((np.ones(rows), (np.arange(rows), np.full(rows, 3 * rows))), on.shape)
@@ -98,36 +98,36 @@ def _solve(
     def scaled(factors: Floats, series: sparse.csr_array) -> sparse.csr_array:
         return sparse.diags_array(factors.astype(float)) @ series
 
-    def earlier(series: sparse.csr_array, by: int = 1, at_first: float = 0) -> sparse.csr_array:
-        if abs(by) >= rows:
-            return at_first * one
-        return sparse.eye_array(rows, k=-by) @ series + scaled(at_first * (np.arange(rows) < by), one)
+    def recent(weights: Floats) -> sparse.dia_array:
+        """Sums a series over each interval and those before it, with these weights."""
+        return sparse.diags_array(weights[:rows], offsets=-np.arange(len(weights[:rows])), shape=(rows, rows))
+
+    def previous(series: sparse.csr_array, at_first: float) -> sparse.csr_array:
+        return sparse.eye_array(rows, k=-1) @ series + scaled(at_first * (np.arange(rows) == 0), one)
 
     up, down = (max(ceil(hours / step), 1) for hours in (unit.min_up_hours, unit.min_down_hours))
-    stops_so_far = starts_so_far - on + before.running * one
-    start, stop = starts_so_far - earlier(starts_so_far), stops_so_far - earlier(stops_so_far)
+    was_on = previous(on, before.running)
+    stop = start - on + was_on
     output = above_least + least * on
     at_most_zero = [
-        -start,
         -stop,
-        starts_so_far - earlier(starts_so_far, up) - on,
-        stops_so_far - earlier(stops_so_far, down) + on - one,
+        recent(np.ones(up)) @ start - on,
+        recent(np.ones(down)) @ stop + on - one,
         above_least - scaled(np.maximum(high - least, 0), on),
     ]
     span, ramp = unit.capacity_mw - least, (unit.ramp_mw_per_hour or np.inf) * step
-    if ramp < unit.capacity_mw:
+    if span and ramp < unit.capacity_mw:
         # How far above its minimum load a unit may be in the first and the last interval of a run.
         edge = max(ramp - least, 0)
-        rise = above_least - earlier(above_least, 1, max(before.output_mw - least, 0))
+        rise = above_least - previous(above_least, max(before.output_mw - least, 0))
         at_most_zero += [
             rise - ramp * on + (ramp - edge) * start,
-            -rise - ramp * earlier(on, 1, before.running) + (ramp - edge) * stop,
+            -rise - ramp * was_on + (ramp - edge) * stop,
         ]
         # Implied for whole commitments, but they cut off fractional ones: the output that is out of reach
         # so many intervals after a start, or before a stop.
         short = np.arange(span - edge, 0, -ramp)[:up]
-        rising = sum(mw * earlier(start, by) for by, mw in enumerate(short))
-        falling = sum(mw * earlier(stop, -by - 1) for by, mw in enumerate(short))
+        rising, falling = recent(short) @ start, recent(np.r_[0, short]).T @ stop
         for lost in [rising + falling] if 2 * len(short) <= up else [rising, falling]:
             at_most_zero.append(above_least - span * on + lost)
 
@@ -144,7 +144,7 @@ def _solve(
         _TIE_BREAK * np.ones(rows) @ on - earnings,
         bounds=Bounds(
             np.r_[np.maximum(low - least, 0), must_run, np.zeros(rows), 1],
-            np.r_[np.full(rows, span), may_run, np.full(rows, rows), 1],
+            np.r_[np.full(rows, span), may_run, np.ones(rows), 1],
         ),
         constraints=LinearConstraint(sparse.vstack(at_most_zero), ub=0),
     )
