@@ -169,7 +169,11 @@ def test_no_start_that_an_outage_after_the_forecast_would_cut_short(epf):
         ({"limits": [{"time": "2024-10-27 02:00", "max_mw": 0}]}, [], "ambiguous"),
         ({"limits": [{"time": "2024-06-12 01:00", "until": "2024-06-11", "max_mw": 0}]}, [], "not after"),
         ({"limits": [{"time": "2024-06-12 01:00", "max_mw": 0}, {"time": "2024-06-12 09:00"}]}, [], "until"),
-        ({"limits": [{"time": date(2024, 6, 12), "max_mw": 0}]}, [], "only a day"),
+        (
+            {"limits": [{"time": date(2024, 6, 12), "max_mw": 0}, {"time": "2024-06-13 05:00", "max_mw": 0}]},
+            [],
+            "only a day",
+        ),
         ({"limits_file": "absent.csv"}, [], "no such file"),
         ({}, ["--from", "2024-06-12"], "both --from and --to"),
         ({}, ["--model", "other"], "Choose from: vendor"),
@@ -178,6 +182,11 @@ def test_no_start_that_an_outage_after_the_forecast_would_cut_short(epf):
 )
 def test_bad_input_is_refused(epf, changes, arguments, message):
     assert message in epf.refusal("dispatch", unit(**changes), *saved(one_day(100)), *arguments)
+
+
+def test_an_outage_with_an_end_under_another_name_is_refused(epf):
+    Path("limits.csv").write_text("start,end,max_mw\n2024-06-12T04:00Z,2024-06-12T09:00Z,0\n", "utf-8")
+    assert "until" in epf.refusal("dispatch", unit(limits_file="limits.csv"), *saved(one_day(100)))
 
 
 def test_a_gap_in_the_forecast_is_refused(epf):

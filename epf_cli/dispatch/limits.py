@@ -1,21 +1,24 @@
 """Outages and duties: bounds on a unit's output that hold for a time."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from epf_cli.dispatch.unit import Limit, Unit
+from epf_cli.dispatch.unit import Unit
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.market import clock
 from epf_cli.market.data import Floats
 from epf_cli.sources.cells import Sheet, read_sheet
-from epf_cli.sources.tables import Spelling, column_name, has_time_column, typed
-from epf_cli.sources.times import parse_wall_times, to_utc
+from epf_cli.sources.tables import Spelling, column_name, has_time_column, key_headers, typed
+from epf_cli.sources.times import parse_wall_times
+from epf_cli.sources.wall_clock import to_utc
 
 _BOUNDS = ["min_mw", "max_mw"]
-_READ = ("time", "date", "utc_offset", "until", *_BOUNDS)
+_VALUES = ["until", *_BOUNDS]
+_LIKE_A_VALUE = re.compile(r"p?_?(min|max)|(.*_)?(until|end|ende|to|bis)(\b|_)")
 _BARE_DAY = r"\d+[-./]\d+[-./]\d+"
 
 
@@ -38,7 +41,7 @@ def read_limits(unit: Unit, path: Path, timezone: str, spelling: Spelling) -> pd
         spelling = replace(spelling, timezone=unit.timezone or spelling.timezone)
         if len(sheet.cells):
             tables.append(_spans(sheet, unit, timezone, spelling))
-    return pd.concat(tables) if tables else pd.DataFrame(columns=list(Limit.model_fields))
+    return pd.concat(tables) if tables else pd.DataFrame(columns=["time", *_VALUES])
 
 
 def bounds(unit: Unit, limits: pd.DataFrame, times: pd.DatetimeIndex, minutes: int) -> tuple[Floats, Floats]:
@@ -54,31 +57,44 @@ def bounds(unit: Unit, limits: pd.DataFrame, times: pd.DatetimeIndex, minutes: i
     return np.where(low > 0, np.maximum(low, unit.min_load_mw), 0), high
 
 
-def _spans(sheet: Sheet, unit: Unit, timezone: str, spelling: Spelling) -> pd.DataFrame:
-    names = pd.Index([column_name(header) for header in sheet.cells])
-    if misspelt := [name for name in names if name.startswith(("min", "max", "until")) and name not in _READ]:
-        raise sheet.error(str(unknown_name("column", misspelt[0], _READ)))
-    if not names.isin(_BOUNDS).any():
+def _typed(sheet: Sheet, spelling: Spelling) -> pd.DataFrame:
+    """`time` or `date`, and whichever of `_VALUES` there are. Other columns may hold remarks."""
+    names = {header: column_name(header) for header in sheet.cells}
+    if misspelt := [name for name in names.values() if _LIKE_A_VALUE.match(name) and name not in _VALUES]:
+        raise sheet.error(str(unknown_name("column", misspelt[0], _VALUES)))
+    if set(names.values()).isdisjoint(_BOUNDS):
         raise sheet.error(f"there is no column named min_mw or max_mw, only {', '.join(sheet.cells)}.")
+    keys = key_headers(sheet)
+    read = keys | {header: name for header, name in names.items() if name in (*_VALUES, "utc_offset")}
     # The added number keeps the rows that have only a time.
-    cells = sheet.cells.loc[:, names.isin(_READ)].assign(kept=1)
-    table = typed(replace(sheet, cells=cells), spelling, ["until"])
-    one_interval = table.reindex(columns=["until"])["until"].isna()
+    marked = replace(
+        sheet, cells=sheet.cells.assign(kept=pd.Series(1, sheet.cells[list(keys)].dropna().index))
+    )
+    table = typed(marked, spelling, ["until"], read | {"kept": "kept"})
+    return table.reindex(columns=table.columns.union(_VALUES, sort=False))
+
+
+def _spans(sheet: Sheet, unit: Unit, timezone: str, spelling: Spelling) -> pd.DataFrame:
+    table = _typed(sheet, spelling)
+    one_interval = table["until"].isna()
     if "date" in table:
+        zone = spelling.timezone or timezone
         table["time"], ends = (
-            (table["date"] + days * clock.DAY).map(lambda day: clock.day_start(day.date(), timezone))
+            (table["date"] + days * clock.DAY).map(lambda day: clock.day_start(day.date(), zone))
             for days in (0, 1)
         )
     else:
-        as_typed = sheet.cells.iloc[:, (names == "time").argmax()].astype("str")
-        if "time" in names and (bare := one_interval & as_typed.str.fullmatch(_BARE_DAY)).any():
+        header = next((header for header, key in key_headers(sheet).items() if key == "time"), None)
+        if (
+            header
+            and (bare := one_interval & sheet.column(header).astype("str").str.fullmatch(_BARE_DAY)).any()
+        ):
             raise sheet.error("time has only a day. Give the limit's end as until.", bare.idxmax())
         quarters = table["time"][one_interval].dt.minute.any()
         ends = table["time"] + pd.Timedelta(minutes=15 if quarters else 60)
-    table = table.reindex(columns=list(Limit.model_fields))
-    if len(stated := table["until"].dropna()):
-        until = parse_wall_times(sheet, stated, spelling.date_order)
-        ends.loc[stated.index] = to_utc(sheet, until, spelling.timezone)
+    if not one_interval.all():
+        until = parse_wall_times(sheet, table["until"].dropna(), spelling.date_order)
+        ends[~one_interval] = to_utc(sheet, until, spelling.timezone)
     table = table.assign(until=ends).fillna({"min_mw": 0, "max_mw": unit.capacity_mw}).sort_values("time")
     limiting = (table["min_mw"] > 0) | (table["max_mw"] < unit.capacity_mw)
     lifted_later = ~limiting.shift(-1, fill_value=True) & (table["time"].shift(-1) > table["until"])
@@ -94,4 +110,4 @@ def _spans(sheet: Sheet, unit: Unit, timezone: str, spelling: Spelling) -> pd.Da
     for message, rows in faults.items():
         if rows.any():
             raise sheet.error(message, rows.idxmax())
-    return table[limiting]
+    return table.loc[limiting, ["time", *_VALUES]]

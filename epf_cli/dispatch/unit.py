@@ -21,8 +21,8 @@ class _Numbers(Section):
 class State(_Numbers):
     """The unit in the interval before a schedule starts."""
 
-    output_mw: float = Field(0, ge=0)
-    hours: float = Field(_MOST_HOURS, ge=0)
+    output_mw: float = Field(default=0, ge=0)
+    hours: float = Field(default=_MOST_HOURS, ge=0)
     """How long it has been on, or off. By default long enough to switch."""
     on: bool = False
     """Any output implies it. Only a unit without a minimum load can be on without output."""
