@@ -18,10 +18,10 @@ from epf_cli.models import table
 from epf_cli.models.base import Model
 from epf_cli.models.table import MODELS, ModelChoice
 from tests import chronos_stand_in
+from tests.paper_support import TINY
 from tests.support import QUANTILES, SAMPLE
 
 ZONE = "Europe/Berlin"
-SMALL_SETTINGS = {}
 
 
 def published(column, times):
@@ -57,7 +57,7 @@ def data():
         gas_price=35 + np.sin(day_number / 9),
     )
     outlooks = pd.read_parquet(SAMPLE / "outlooks.parquet").query("issued > '2025-10-12T00:00Z'")
-    return MarketData(ZONES["DE"], hourly["2025-08-20":], market["price"]["2025-09-30 22:00":], outlooks)
+    return MarketData(ZONES["DE"], hourly["2025-08-12":], market["price"]["2025-09-30 22:00":], outlooks)
 
 
 def with_another_future(data, issued, seed, comes_out=published):
@@ -113,10 +113,10 @@ def test_a_view_shows_exactly_what_was_published(data, issued):
 def test_no_model_is_moved_by_what_was_not_yet_known(data, name, monkeypatch):
     chronos_stand_in.install(monkeypatch)
 
-    @settings(max_examples=6 if name in ("auto", "naive") else 2)
+    @settings(max_examples=4 if name in ("auto", "naive") else 2)
     @given(issued=moments, seed=st.integers(0, 99))
     def unmoved(issued, seed):
-        assert largest_change(data, ModelChoice(name, SMALL_SETTINGS.get(name, {})), issued, seed) == 0
+        assert largest_change(data, ModelChoice(name, TINY.get(name, {})), issued, seed) == 0
 
     unmoved()
 

@@ -6,7 +6,7 @@ import typer
 from epf_cli.cli import options
 from epf_cli.cli.shared import Common, check_table_path, completing, optional_write, with_common_options
 from epf_cli.errors import BadInputError
-from epf_cli.models.table import DEFAULT_MODEL, MODELS, ModelChoice
+from epf_cli.models.table import DEFAULT_MODEL, MODELS
 
 
 @with_common_options
@@ -33,7 +33,6 @@ def command(
     ] = None,
 ) -> None:
     """Forecast the day-ahead prices of the next seven days, with bands."""
-    choice = ModelChoice(model.strip().lower())
     if paths_output:
         if not paths:
             raise BadInputError("--paths-output needs --paths, such as --paths 200.")
@@ -41,14 +40,17 @@ def command(
     elif paths and common.output and not common.table_to_stdout:
         paths_output = common.output.with_stem(f"{common.output.stem}-paths")
 
+    from epf_cli.cache.tuned import saved_choice
     from epf_cli.forecasting.archive import archive
     from epf_cli.forecasting.from_cache import Issued, forecast
     from epf_cli.forecasting.paths import paths_table
     from epf_cli.market.clock import parse_moment
     from epf_cli.reports.forecast import forecast_report
     from epf_cli.reports.report import Text
+    from epf_cli.reports.tuned import with_saved_settings
 
     store = common.store
+    choice = saved_choice(store, model.strip().lower())
     moment: Issued = None
     if issued is not None:
         moment = (
@@ -60,7 +62,7 @@ def command(
     if moment is None:
         with optional_write("The forecast was not archived"):
             archive(store, result)
-    report = forecast_report(result)
+    report = with_saved_settings(forecast_report(result), [choice], [result.known])
     if paths:
         drawn = paths_table(result.table, paths)
         where = paths_output or store.keep_result("paths", drawn)

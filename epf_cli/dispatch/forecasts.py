@@ -6,7 +6,7 @@ from datetime import datetime
 import pandas as pd
 
 from epf_cli.errors import BadInputError, unknown_name
-from epf_cli.evaluation.vendors import Vendors, _hourly
+from epf_cli.evaluation.vendors import Vendors, whole_hours
 from epf_cli.forecasting.bands import QUANTILES
 from epf_cli.market import clock
 
@@ -19,7 +19,7 @@ def vendor_rows(vendors: Vendors, minutes: int, models: Sequence[str] = ()) -> p
         raise unknown_name("model", unknown[0], names.values())
     wanted = [names[name] for name in models or names]
     table = table[table["model"].isin(wanted)]
-    table = table if minutes == 15 else _hourly(table)
+    table = table if minutes == 15 else whole_hours(table)
     if absent := set(wanted) - set(table["model"].unique()):
         raise BadInputError(f"{min(absent)} has no forecast of a whole hour. Add --resolution 15.")
     bands = table.reindex(columns=list(QUANTILES))

@@ -126,7 +126,7 @@ def _issue_all(
         try:
             if known.first_day != first_day:
                 raise TooLittleHistoryError(f"The prices of {first_day - DAY} are missing.")
-            outcomes[place] = issue(known, choice.as_of(known), days, minutes, memo).table
+            outcomes[place] = issue(known, choice, days, minutes, memo).table
         except TooLittleHistoryError as error:
             outcomes[place] = str(error)
     return outcomes

@@ -66,7 +66,7 @@ class Vendors:
 
     @property
     def _extent(self) -> str:
-        return f"The forecasts of --compare have first days from {self.days[0]} to {self.days[-1]}"
+        return f"The given forecasts have first days from {self.days[0]} to {self.days[-1]}"
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,7 @@ def read_vendors(
     models = table["model"].groupby(first_days(table, market.timezone)).nunique()
     days = list(models.index[models == table["model"].nunique()].date)
     if not days:
-        raise BadInputError(
-            "The forecasts of --compare have no first day in common. Compare them one by one."
-        )
+        raise BadInputError("The given forecasts have no first day in common. Compare them one by one.")
     return Vendors(
         table.drop(columns="minutes"),
         15 if table["minutes"].max() < 60 else 60,
@@ -115,7 +113,7 @@ def beside(result: Backtest, vendors: Vendors, data: MarketData) -> Comparison:
     """Of several runs at one lead, the last that was out by our issue time counts, or else the next."""
     timezone = data.market.timezone
     ours = result.table["issued"].groupby(first_days(result.table, timezone)).first()
-    table = vendors.quarters if result.minutes == 15 else _hourly(vendors.quarters)
+    table = vendors.quarters if result.minutes == 15 else whole_hours(vendors.quarters)
     later = (table["issued"] - ours.reindex(first_days(table, timezone)).array) / clock.HOUR
     table = table.assign(hours_later=later, late=later > 0, apart=later.abs()).dropna(subset="hours_later")
     table = table.sort_values(["late", "apart"]).drop_duplicates(["model", "time", "lead_day"]).sort_index()
@@ -138,9 +136,7 @@ def _files(path: Path) -> list[Path]:
         f for f in path.iterdir() if f.suffix.lower() in _SUFFIXES and not f.name.startswith((".", "~$"))
     ]
     if not files:
-        raise BadInputError(
-            f"--compare {path}: the folder holds no file that ends in {', '.join(_SUFFIXES)}."
-        )
+        raise BadInputError(f"{path}: the folder holds no file that ends in {', '.join(_SUFFIXES)}.")
     return sorted(files)
 
 
@@ -245,7 +241,7 @@ def _in_quarters(values: pd.DataFrame, minutes: int) -> pd.DataFrame:
     )
 
 
-def _hourly(quarters: pd.DataFrame) -> pd.DataFrame:
+def whole_hours(quarters: pd.DataFrame) -> pd.DataFrame:
     """An hour is the mean of all four quarters."""
     hours = quarters.assign(time=quarters["time"].dt.floor("h")).groupby([*_RUN, "time", "lead_day"])
     return hours.mean()[hours.size() == 4].reset_index()

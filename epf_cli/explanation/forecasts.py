@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.cache.store import Store
+from epf_cli.cache.tuned import saved_choice
 from epf_cli.errors import BadInputError
 from epf_cli.explanation.contributions import ROUNDING, with_unexplained
 from epf_cli.explanation.names import BASELINE, RECENT_LEVEL, UNEXPLAINED
@@ -15,7 +16,7 @@ from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.forecasting.from_cache import forecast
 from epf_cli.market import clock
 from epf_cli.market.choices import MOST_DAYS
-from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
+from epf_cli.models.table import DEFAULT_MODEL
 
 _USUAL_DAYS = 7
 
@@ -46,7 +47,9 @@ def explain_forecast(store: Store, table: pd.DataFrame) -> ForecastDrivers:
         if found and found.largest_unexplained < ROUNDING:
             return found
     days = np.clip(table["lead_day"].fillna(0).max() if "lead_day" in table else 0, _USUAL_DAYS, MOST_DAYS)
-    again = forecast(store, issued, ModelChoice(model), int(days), 15 if prices.index.minute.any() else 60)
+    again = forecast(
+        store, issued, saved_choice(store, model), int(days), 15 if prices.index.minute.any() else 60
+    )
     drivers = drivers_table(again)
     if drivers is None or not (found := _matched(issued, drivers, prices)):
         raise BadInputError(

@@ -5,6 +5,7 @@ from typing import Literal
 
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
+from epf_cli.cache.tuned import saved_choice
 from epf_cli.errors import BadInputError
 from epf_cli.forecasting.freshness import no_prices, require_recent_prices
 from epf_cli.forecasting.issue import Forecast, issue
@@ -12,7 +13,7 @@ from epf_cli.forecasting.saved_state import SavedMemo
 from epf_cli.market import clock
 from epf_cli.market.data import MarketData
 from epf_cli.market.known import ISSUE_TIME, Known, arrived, published_at
-from epf_cli.models.table import ModelChoice
+from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
 
 Issued = datetime | Literal["latest"] | None
 """None stands for now, with whatever has arrived."""
@@ -27,7 +28,7 @@ def forecast(
 ) -> Forecast:
     known = known_at(load(store), issued)
     require_recent_prices(known)
-    return issue(known, choice, days, minutes, SavedMemo(store))
+    return issue(known, choice or saved_choice(store, DEFAULT_MODEL), days, minutes, SavedMemo(store))
 
 
 def known_at(data: MarketData, issued: Issued) -> Known:

@@ -36,7 +36,7 @@ def issue(
     memo: Memo | None = None,
 ) -> Forecast:
     """A forecast with bands. By default it has the resolution that the market then traded in."""
-    choice, memo = choice or ModelChoice(), memo or Memo()
+    choice, memo = (choice or ModelChoice()).as_of(known), memo or Memo()
     _require_history(known, choice)
     model = choice.model_type(known, choice.parameters, memo)
     predictor = _Predictor(choice.name, model, days, memo)

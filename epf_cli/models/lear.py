@@ -1,7 +1,7 @@
 """LEAR, the lasso-estimated autoregression of Lago, Marcjasz, De Schutter and Weron (2021)."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -36,6 +36,7 @@ class LearParameters(Parameters):
     """Days to train on. The forecast is the mean of one model for each."""
     penalty: float = Field(0.2, gt=0, allow_inf_nan=False)
     """The lasso's penalty is this over the square root of the number of training days."""
+    grid: ClassVar = {"penalty": [0.1, 0.2, 0.4, 0.8]}
 
 
 class Lear(Model):
