@@ -84,13 +84,14 @@ def command(
     if not replaying and (compare or len(models) > 1):
         raise BadInputError("Forecasts are compared in a replay. Add --from and --to.")
 
+    from epf_cli.cache.tuned import saved_choice
     from epf_cli.dispatch.plant import read_plant
     from epf_cli.market.clock import parse_day
 
     spelling = options.spelling(timezone, decimal, date_order)
     plant = read_plant(unit, common.store.market, spelling, gas, co2)
     usual = [DEFAULT_MODEL, "naive"] if replaying else [DEFAULT_MODEL]
-    own = [] if forecast else [ModelChoice(name) for name in models or usual]
+    own = [] if forecast else [saved_choice(common.store, name) for name in models or usual]
     files = [*(forecast or []), *(compare or [])]
     asked = _Forecasts(own, files, models if forecast else [], spelling, days, minutes)
     if first and last:
