@@ -24,6 +24,7 @@ from epf_cli.models.table import ModelChoice
 
 # The mean of the two published ensembles, or NBEATSx as its authors report it.
 _BEST_KNOWN = {"NP": 1.58, "PJM": 2.787, "BE": 5.840, "FR": 3.785, "DE": 3.29}
+_COUNTRIES = {"NP": "NO", "PJM": "US"}
 
 
 def _losses(
@@ -106,13 +107,16 @@ def open_markets() -> None:
     rows = []
     for name in OPEN_MARKETS:
         published = pd.read_parquet(reference(f"lago/{name}_published.parquet")).set_index("time")
-        with open_market(name) as store:
-            loss = _losses(store, tuple(published.index[[0, -1]].date), 1, Inputs.TSO_FORECASTS)
+        ours = {}
+        for label, holidays in (("auto", None), ("auto, told the holidays", _COUNTRIES.get(name, name))):
+            with open_market(name, holidays) as store:
+                loss = _losses(store, tuple(published.index[[0, -1]].date), 1, Inputs.TSO_FORECASTS)
+            ours[label] = loss["absolute"].mean()
         theirs = published.sub(loss.set_index("time")["actual"], axis="index").abs().mean()
         rows.append(
             {
                 "market": name,
-                "auto": loss["absolute"].mean(),
+                **ours,
                 "LEAR ensemble": theirs["lear_ensemble"],
                 "DNN ensemble": theirs["dnn_ensemble"],
                 "best known": _BEST_KNOWN[name],

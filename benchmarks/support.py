@@ -43,9 +43,10 @@ def scratch_store(market: str, *names: str, settings: str = "") -> Iterator[Stor
         yield store
 
 
-def open_market(name: str) -> AbstractContextManager[Store]:
+def open_market(name: str, holidays: str | None = None) -> AbstractContextManager[Store]:
     """A market of the open benchmark. Its days all have 24 hours, so its clock counts as UTC."""
-    return scratch_store("OPEN", f"lago/{name}.parquet", settings='[markets.OPEN]\ntimezone = "UTC"')
+    settings = '[markets.OPEN]\ntimezone = "UTC"\n' + (f'holidays = "{holidays}"' if holidays else "")
+    return scratch_store("OPEN", f"lago/{name}.parquet", settings=settings)
 
 
 def timed_command(store: Store, *arguments: object) -> tuple[float, float]:

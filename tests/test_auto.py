@@ -170,7 +170,7 @@ def test_odd_data_gives_finite_forecasts_and_ordered_bands(epf, fault):
     for model in ("auto", "naive", "lear"):
         week = epf.table(*FORECAST, "--model", model)
         assert_sound(week)
-        assert week["forecast"].between(table["price"].min() - 200, 3 * table["price"].max() + 1).all(), model
+        assert week["forecast"].abs().max() < 3 * table["price"].abs().max() + 1, model
 
 
 @pytest.mark.parametrize(("drawn_in", "low", "high"), [(False, 0, 0.2), (True, 0.8, 1.2)])

@@ -14,6 +14,8 @@ from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
 
 OVERLAP_DAYS = 2
 """The last days that have prices lack observed weather, so the outlook is asked for them too."""
+IMITATED_AFTER_DAYS = OUTLOOK_DAYS + 2
+"""An imitated outlook is complete only once its last day's weather has been observed."""
 
 # A weather model's run is about this old when a morning forecast uses it.
 _USUAL_AGE_HOURS = 6

@@ -237,6 +237,12 @@ class Known:
             )
         return view
 
+    def replay_every(self, days: int) -> Known:
+        """The latest replay on a day that the calendar fixes, one in so many: the view to refit on."""
+        view = self.replay((self.first_day.toordinal() - 1) % days + 1)
+        # The outcome grows from day to day, and would make each day's fit count as a new one.
+        return replace(view, _outcome_ends=None) if view.has_outcome else view
+
     @property
     def has_outcome(self) -> bool:
         return self._outcome_ends is not None

@@ -1,10 +1,15 @@
-"""The default model: a first guess off the merit order, corrected by ridges, trees and a small network."""
+"""The default model: a first guess off the merit order, corrected by ridges, trees and a small network.
+
+It learns at three paces, each on days that the calendar fixes. All learners are refitted every sixteen weeks;
+the recursive ridges take in the new days every week, and those of lead day 1 every day.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from epf_cli.features.inventory import Inventory, wanted_columns
+from epf_cli.features.outlooks import IMITATED_AFTER_DAYS
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.data import Floats
@@ -19,7 +24,7 @@ from epf_cli.models.auto.quarters import quarter_shape
 from epf_cli.models.base import Drivers, Model, Parameters
 from epf_cli.models.memo import Arrays, Memo
 
-# The recursive ridges learn daily, so the rest can be refitted seldom, once there is a year to learn from.
+# With less than a year to learn from there are only the ridges, and they are refitted sooner.
 _REFIT_DAYS, _EARLY_REFIT_DAYS, _EARLY_UNTIL_DAYS = 112, 14, 420
 _LEAST_EXAMPLE_DAYS = 7
 
@@ -37,10 +42,10 @@ class Auto(Model):
         self.basis = self._inventory.describe(known.inputs)
         self.inputs_wanted = wanted_columns(known)
         self._inventory_key = hash(self._inventory)
+        self._least_days_back = IMITATED_AFTER_DAYS if self._inventory.has_outlook else 1
 
     def predict(self, known: Known, days: int) -> Floats:
-        span = _span(known, days)
-        example = self._example(known, span)
+        example = self._example(known, _span(known, days))
         return self._forecaster(known, example)(example).ravel()[_slots(known, days)]
 
     def quarter_shape(self, known: Known, days: int, hourly: Floats) -> Floats:
@@ -58,14 +63,21 @@ class Auto(Model):
     def _forecaster(self, known: Known, like: Example) -> Callable[[Example], Floats]:
         """All the learners as of `known`, as one function from an example to prices [lead day, 24]."""
         span, early = len(like.base), known.days_of_prices < _EARLY_UNTIL_DAYS
-        age = (known.first_day.toordinal() - 1) % (_EARLY_REFIT_DAYS if early else _REFIT_DAYS) + 1
-        then = known.replay(age)
-        key = f"auto fit {self.parameters!r} {self._inventory!r} {span} {early} {then.fingerprint}"
-        fitted = self.memo.recall_saved(key, lambda: self._fit(then, span, early))
+        refit = known.replay_every(_EARLY_REFIT_DAYS if early else _REFIT_DAYS)
+        key = f"auto {self.parameters!r} {self._inventory!r} {span} {early} {refit.fingerprint}"
+        fitted = self.memo.recall_saved(key, lambda: self._fit(refit, span, early))
         if not fitted:
             return _first_guess
         blend = self.memo.recall(f"loaded {key}", lambda: Blend(fitted, like.names))
-        ridges = linear.solved(self._sums_since(known, age, fitted, span), like, self.parameters.strictness)
+        week = known.replay_every(7)
+
+        def weekly() -> Arrays:
+            sums = self._advanced(fitted, fitted, refit, week, range(span), span)
+            return linear.sums_for(sums, 0) | linear.solved(fitted, sums, like, range(1, span))
+
+        ridges = self.memo.recall_saved(f"{key} {week.fingerprint}", weekly)
+        daily = self._advanced(fitted, ridges, week, known, range(1), span)
+        ridges = ridges | linear.solved(fitted, daily, like, range(1))
         return lambda example: example.scale.invert(blend.scaled_prices(example, ridges))
 
     def _fit(self, known: Known, span: int, early: bool) -> Arrays:
@@ -75,21 +87,20 @@ class Auto(Model):
         parameters = self.parameters.model_copy(update={"trees": 0, "network": False} if early else {})
         return fit(lessons, self._settled(lessons, span, 0), parameters, seed=known.first_day.toordinal())
 
-    def _sums_since(self, known: Known, age: int, fitted: Arrays, span: int) -> Arrays:
-        """The recursive ridges' sums of `age` days ago, with the days since then added."""
-        lessons = self._lessons(known, span, age + max(span, self._least_days_back))
+    def _advanced(
+        self, fitted: Arrays, sums: Arrays, then: Known, now: Known, leads: range, span: int
+    ) -> Arrays:
+        """The recursive ridges' `sums` as of `then`, with the days up to `now` added."""
+        age = (now.first_day - then.first_day).days
+        lessons = self._lessons(now, span, age + max(leads.stop, self._least_days_back))
         if lessons is None:
-            return fitted
-        added = linear.sums_of(
-            fitted, lessons, self._settled(lessons, span, 0) & ~self._settled(lessons, span, age)
-        )
+            return sums
+        new = self._settled(lessons, span, 0) & ~self._settled(lessons, span, age)
         decay = np.float32(0.5 ** (age / self.parameters.half_life_days))
-        return {name: decay * fitted[name] + values for name, values in added.items()}
-
-    @property
-    def _least_days_back(self) -> int:
-        """An imitated outlook is complete only once its last day's weather has been observed."""
-        return OUTLOOK_DAYS + 2 if self._inventory.has_outlook else 1
+        return {
+            name: decay * sums[name] + more
+            for name, more in linear.sums_of(fitted, lessons, new, leads).items()
+        }
 
     def _settled(self, lessons: Lessons, span: int, days_ago: int) -> np.ndarray:
         """[example, lead day]: whether it could be learnt from so many days ago."""

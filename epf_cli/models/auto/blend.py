@@ -31,7 +31,7 @@ def fit(lessons: Lessons, settled: np.ndarray, parameters: AutoParameters, seed:
                 sample = (names, lessons.features[rows], lessons.targets[rows])
                 jobs[group] = beside.submit(fit_trees, *sample, parameters.trees, seed)
         fitted = linear.fit_pooled(lessons, parameters.strictness)
-        fitted |= linear.sums_of(fitted, lessons, settled)
+        fitted |= linear.sums_of(fitted, lessons, settled, range(settled.shape[1]))
         day_one = lessons.features[:, 0] @ fitted["pooled"][0]
         parts = {}
         if parameters.network and (rows := _drawn(lessons, slice(0, 1), seed + 1)):
@@ -58,7 +58,7 @@ class Blend:
         self._trees = [(trees_from(names, part(g)), *_TREE_GROUPS[g]) for g in _TREE_GROUPS if part(g)]
         self._network = network_from(names, part("network")) if part("network") else None
 
-    def scaled_prices(self, example: Example, ridges: linear.Coefficients) -> Floats:
+    def scaled_prices(self, example: Example, ridges: Arrays) -> Floats:
         """[lead day, 24]. The ridges get whatever share the others leave."""
         pooled = linear.pooled_prediction(self._fitted, example.features)
         by_ridges = pooled + linear.recursive_prediction(ridges, example)

@@ -60,7 +60,7 @@ class Situation:
         known, drivers = self.known, self.inventory.drivers
         if not drivers:
             return {}
-        then = known.replay((known.first_day.toordinal() - 1) % _EXPERIENCE_DAYS + 1)
+        then = known.replay_every(_EXPERIENCE_DAYS)
         key = f"experience {drivers} {then.fingerprint}"
         experience = self._memo.recall_saved(key, lambda: experience_of(then, drivers))
         outlook = outlook_of(known, self.days) if self.inventory.has_outlook else Outlook({}, {})

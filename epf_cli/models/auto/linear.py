@@ -5,6 +5,7 @@ Both are kept as X'X and X'y, so that each new day is added at next to no cost.
 """
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -13,17 +14,16 @@ from epf_cli.models.auto.example import Example
 from epf_cli.models.auto.lessons import Lessons, robust_ridge, robust_weights, typical_size
 from epf_cli.models.memo import Arrays
 
-# Penalties for lead day 1. They grow with the lead, as the noise does.
 _POOLED_PENALTY, _HOURLY_PENALTY, _DAILY_PENALTY = 17.0, 4.0, 40.0
 # A feature that is the same all day has been seen less often than its 24 rows suggest.
 _SAME_ALL_DAY_FACTOR = 4.0
 # The robust weights average about this, which the daily ridge's clipped targets make up for.
 _MEAN_ROBUST_WEIGHT = 0.7
+# With fewer examples than this, penalties rise: a few weeks share their weather, and so their accidents.
+_FEW_EXAMPLES = 500
 _NOT_LINEAR = ("hour", "lead", "zero")
 _WHOLE_DAYS = ("base", "price.yesterday", "price.last_week", "merit.miss_yesterday", "merit.miss_recent")
 _WHOLE_DAYS_FOR_DAY_ONE = ("price.two_days_ago", "price.profile", "merit.since_yesterday")
-
-Coefficients = list[tuple[Floats, Floats]]
 
 
 class Layout:
@@ -56,17 +56,23 @@ def layout_of(example: Example) -> Layout:
     return _layout(example.names, example.hourly_count)
 
 
+def _noise(lead: int) -> float:
+    """Penalties grow with the lead, counted from 0, as the noise does."""
+    return lead + 1 if lead else 0.3
+
+
 def fit_pooled(lessons: Lessons, strictness: float) -> Arrays:
     """`pooled` is [lead day, name]; `typical` is the size of each lead day's remainder."""
     layout, (_, days, _, width) = layout_of(lessons.examples[0]), lessons.features.shape
+    strictness *= max(1, _FEW_EXAMPLES / len(lessons.examples))
     pooled, typical = np.zeros((days, width), np.float32), np.ones(days)
     for lead in range(days):
         inputs = lessons.features[:, lead].reshape(-1, width)[:, layout.linear]
         targets, weights = lessons.targets[:, lead].ravel(), lessons.weights[:, lead].ravel()
-        penalties = strictness * _POOLED_PENALTY * (lead + 1) * layout.penalty_factors
+        penalties = strictness * _POOLED_PENALTY * _noise(lead) * layout.penalty_factors
         pooled[lead, layout.linear] = robust_ridge(inputs, targets, weights, penalties, rounds=2)
         typical[lead] = typical_size((targets - inputs @ pooled[lead, layout.linear])[weights > 0])
-    return {"pooled": pooled, "typical": typical}
+    return {"pooled": pooled, "typical": typical, "strictness": np.array(strictness)}
 
 
 def pooled_prediction(fitted: Arrays, features: Floats) -> Floats:
@@ -74,46 +80,49 @@ def pooled_prediction(fitted: Arrays, features: Floats) -> Floats:
     return (features @ fitted["pooled"][:, :, None])[..., 0]
 
 
-def sums_of(fitted: Arrays, lessons: Lessons, counted: np.ndarray) -> Arrays:
+def sums_of(fitted: Arrays, lessons: Lessons, counted: np.ndarray, leads: range) -> Arrays:
     """X'X and X'y of both recursive ridges, over the `counted` [example, lead day]."""
     layout, sums = layout_of(lessons.examples[0]), {}
-    remainders = lessons.targets - pooled_prediction(fitted, lessons.features)
-    for lead, typical in enumerate(fitted["typical"]):
+    for lead in leads:
         rows = counted[:, lead]
-        features, remainder = lessons.features[rows, lead], remainders[rows, lead]
-        by_age = lessons.weights[rows, lead]
-        weights = robust_weights(remainder, by_age, typical).astype(np.float32)
-        inputs = features[:, :, layout.linear].transpose(1, 0, 2)
-        weighted = inputs.transpose(0, 2, 1) * weights.T[:, None]
-        sums[f"hourly_xx{lead}"] = weighted @ inputs
-        sums[f"hourly_xy{lead}"] = weighted @ remainder.T[..., None].astype(np.float32)
+        features, by_age = lessons.features[rows, lead], lessons.weights[rows, lead].astype(np.float32)
+        remainder = lessons.targets[rows, lead].astype(np.float32) - features @ fitted["pooled"][lead]
+        weights = robust_weights(remainder, by_age, float(fitted["typical"][lead]))
+        inputs = np.ascontiguousarray(features[:, :, layout.linear].transpose(1, 0, 2))
+        weighted = (inputs * weights.T[..., None]).transpose(0, 2, 1)
+        sums[f"{lead} hourly xx"] = weighted @ inputs
+        sums[f"{lead} hourly xy"] = weighted @ remainder.T[..., None]
         inputs = layout.whole_days(features, lead)
-        sums[f"daily_xx{lead}"] = (inputs.T * by_age.max(axis=1).astype(np.float32)) @ inputs
-        sums[f"daily_xy{lead}"] = inputs.T @ (weights * remainder / _MEAN_ROBUST_WEIGHT).astype(np.float32)
+        sums[f"{lead} daily xx"] = (inputs.T * by_age.max(axis=1)) @ inputs
+        sums[f"{lead} daily xy"] = inputs.T @ (weights * remainder / _MEAN_ROBUST_WEIGHT)
     return sums
 
 
-def solved(sums: Arrays, example: Example, strictness: float) -> Coefficients:
-    """For each lead day, the hourly and the daily ridge's coefficients."""
-    factors = layout_of(example).penalty_factors
+def sums_for(sums: Arrays, lead: int) -> Arrays:
+    return {name: values for name, values in sums.items() if name.startswith(f"{lead} ")}
 
-    def solve(name: str, lead: int, penalties: Floats | float) -> Floats:
-        gram = sums[f"{name}_xx{lead}"].astype(float)
+
+def solved(fitted: Arrays, sums: Arrays, like: Example, leads: range) -> Arrays:
+    """The coefficients of both recursive ridges."""
+    penalties = {
+        "hourly": _HOURLY_PENALTY * layout_of(like).penalty_factors,
+        "daily": np.array(_DAILY_PENALTY),
+    }
+    coefficients = {}
+    for lead, (ridge, penalty) in product(leads, penalties.items()):
+        gram = sums[f"{lead} {ridge} xx"].astype(float)
         diagonal = np.arange(gram.shape[-1])
-        gram[..., diagonal, diagonal] += strictness * (lead + 1) * penalties
-        return np.linalg.solve(gram, sums[f"{name}_xy{lead}"])
-
-    return [
-        (solve("hourly", lead, _HOURLY_PENALTY * factors)[..., 0], solve("daily", lead, _DAILY_PENALTY))
-        for lead in range(len(example.base))
-    ]
+        gram[..., diagonal, diagonal] += fitted["strictness"] * _noise(lead) * penalty
+        coefficients[f"{lead} {ridge}"] = np.linalg.solve(gram, sums[f"{lead} {ridge} xy"])
+    return coefficients
 
 
-def recursive_prediction(coefficients: Coefficients, example: Example) -> Floats:
+def recursive_prediction(coefficients: Arrays, example: Example) -> Floats:
     """The mean of the two recursive ridges: [lead day, 24]."""
     layout = layout_of(example)
     both = [
-        (features[:, layout.linear] * hourly).sum(axis=1) + layout.whole_days(features[None], lead)[0] @ daily
-        for lead, (features, (hourly, daily)) in enumerate(zip(example.features, coefficients, strict=True))
+        (features[:, layout.linear] * coefficients[f"{lead} hourly"][..., 0]).sum(axis=1)
+        + layout.whole_days(features[None], lead)[0] @ coefficients[f"{lead} daily"]
+        for lead, features in enumerate(example.features)
     ]
     return np.array(both) / 2
