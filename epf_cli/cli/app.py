@@ -13,6 +13,8 @@ from epf_cli.cli.shared import reporting_errors
 # Each module has a `command` function and an `EXAMPLE` for the end of its help.
 COMMANDS = {
     "demo": "demo",
+    "run": "run",
+    "status": "status",
     "fetch": "fetch",
     "import": "import_",
     "prepare": "prepare",
