@@ -1,5 +1,7 @@
 """`epf.toml`, the user's settings."""
 
+# ruff: noqa: RUF012 (pydantic copies a field's default)
+
 import re
 import tomllib
 from datetime import date, datetime
@@ -7,8 +9,10 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import AwareDatetime, BaseModel, ValidationError, field_validator, model_validator
 
+from epf_cli.cache.run_settings import AlertRule, RunSettings
+from epf_cli.cache.section import Section
 from epf_cli.errors import BadInputError
 from epf_cli.features.calendar import check_holidays
 from epf_cli.market.choices import CsvStyle
@@ -18,12 +22,6 @@ from epf_cli.models.table import ModelChoice
 
 FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 """What a name must look like to become a folder in the cache."""
-
-
-class Section(BaseModel):
-    """A TOML table in which a mistyped key is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class OwnMarket(Section):
@@ -55,6 +53,8 @@ class Tuned(Section):
 class Settings(Section):
     market: str = "DE"
     csv_style: CsvStyle = CsvStyle.PLAIN
+    run: RunSettings = RunSettings()
+    alerts: list[AlertRule] = []
     markets: dict[str, OwnMarket] = {}
     tuned: dict[str, dict[str, Tuned]] = {}
     """By market and model."""
@@ -75,6 +75,12 @@ class Settings(Section):
                 raise ValueError(f"write tuned.{proper} for tuned.{market}")
             for model in models:
                 ModelChoice(model)
+        return self
+
+    @model_validator(mode="after")
+    def _known_run_markets(self) -> Self:
+        for name in (*self.run.markets, *self.run.units, *(n for rule in self.alerts for n in rule.markets)):
+            self.find_market(name)
         return self
 
     def find_market(self, name: str | None = None) -> Market:

@@ -1,0 +1,44 @@
+"""The tables of `epf.toml` that the morning run reads.
+
+None of them names a command, since opening somebody else's cache must not run code.
+"""
+
+# ruff: noqa: RUF012 (pydantic copies a field's default)
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from epf_cli.cache.section import Section
+from epf_cli.market.choices import MOST_DAYS
+
+
+class RunSettings(Section):
+    """Paths count from the cache folder, because cron starts anywhere."""
+
+    markets: list[str] = []
+    sources: list[str] = []
+    folder: Path = Path("reports")
+    tables: list[Literal["csv", "xlsx", "parquet", "json"]] = Field(default=["csv"], min_length=1)
+    note: str = ""
+    units: dict[str, Path] = {}
+    """A unit's file, by market."""
+
+
+class AlertRule(Section):
+    """Fires for each day on which the price is beyond a level, for long enough, with at least this chance."""
+
+    name: str = ""
+    above: FiniteFloat | None = None
+    below: FiniteFloat | None = None
+    chance: float = Field(0.5, gt=0, le=1)
+    hours: float = Field(0, ge=0, le=24)
+    days: int = Field(MOST_DAYS, ge=1, le=MOST_DAYS)
+    markets: list[str] = []
+
+    @model_validator(mode="after")
+    def _one_level(self) -> Self:
+        if (self.above is None) == (self.below is None):
+            raise ValueError("give either above or below")
+        return self
