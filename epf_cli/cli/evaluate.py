@@ -1,11 +1,12 @@
-from datetime import datetime, time, timedelta
+from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from epf_cli.cli import options
-from epf_cli.cli.shared import Common, comma_list, completing, progress, warn, with_common_options
+from epf_cli.cli.shared import Common, clock_time, comma_list, completing, progress, warn, with_common_options
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import Inputs
 from epf_cli.models.table import MODELS, ModelChoice
@@ -35,6 +36,9 @@ def command(
         list[Path] | None,
         typer.Option(metavar="FILE|DIR", help="A vendor's forecasts, to score beside ours. May be repeated."),
     ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Score the archived forecasts, as they were issued, instead.")
+    ] = False,
     timezone: options.Timezone = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrderOption = None,
@@ -42,12 +46,16 @@ def command(
     """Backtest models on past days, and score them.
 
     --from and --to bound each forecast's first day. The default is the last four weeks that can be scored or,
-    with --compare, all the days of the vendor.
+    with --compare or --live, all the days of the vendor or the archive.
     """
     choices = [ModelChoice(name) for name in comma_list(model) or [model]]
     if scenario is not None and (first or last or compare):
         raise BadInputError("--scenario has its own weeks. Leave out --from, --to and --compare.")
-    clock_time = _clock_time(issue_time)
+    if live and (scenario is not None or compare or every != 1 or inputs is not Inputs.AS_ISSUED):
+        raise BadInputError(
+            "--live scores what was issued. Leave out --scenario, --compare, --every and --inputs."
+        )
+    issued_at = clock_time(issue_time, "--issue-time")
 
     from epf_cli.cache.prepared import load
     from epf_cli.evaluation.assessment import assess
@@ -61,6 +69,9 @@ def command(
     market, vendors = common.store.market, None
     first_day = parse_day(first, "--from") if first else None
     last_day = parse_day(last, "--to") if last else None
+    if live:
+        _score_live(common, [choice.name for choice in choices], first_day, last_day, days, minutes)
+        return
     if compare:
         spelling = options.spelling(timezone, decimal, date_order)
         vendors = read_vendors(compare, market, spelling, [choice.name for choice in choices], progress)
@@ -70,13 +81,13 @@ def command(
         origins = scenario_origins(data, numbers, inputs)
     elif vendors:
         span = vendors.span(first_day, last_day, price_days(data))
-        origins = vendors.matching(rolling_origins(data, *span, every, clock_time, inputs))
+        origins = vendors.matching(rolling_origins(data, *span, every, issued_at, inputs))
         minutes = minutes or (60 if vendors.minutes == 60 else None)
     else:
         latest = price_days(data)[1] - timedelta(days=days - 1)
         first_day = first_day or (last_day or latest) - _USUAL_SPAN
         origins = rolling_origins(
-            data, first_day, last_day or max(latest, first_day), every, clock_time, inputs
+            data, first_day, last_day or max(latest, first_day), every, issued_at, inputs
         )
     result = backtest(data, origins, choices, days, minutes, SavedMemo(common.store), progress)
     comparison = beside(result, vendors, data) if vendors else None
@@ -90,13 +101,24 @@ def command(
     common.deliver("backtest", table, evaluation_report(assessment, market, inputs, result.skipped, warnings))
 
 
-def _clock_time(text: str) -> time:
-    try:
-        return datetime.strptime(text, "%H:%M").time()
-    except ValueError:
-        raise BadInputError(
-            f"--issue-time {text!r} is not a time of day. Type it like --issue-time 08:00."
-        ) from None
+def _score_live(
+    common: Common, models: list[str], first: date | None, last: date | None, days: int, minutes: int | None
+) -> None:
+    from epf_cli.cache.holdings import prices_of
+    from epf_cli.evaluation.assessment import assess
+    from epf_cli.evaluation.live import live_forecasts
+    from epf_cli.forecasting.freshness import no_prices
+    from epf_cli.reports.evaluation import evaluation_report
+
+    store = common.store
+    if (data := prices_of(store, store.values())) is None:
+        raise no_prices(store.market.name)
+    table, minutes = live_forecasts(store, data, models, first, last, days, minutes)
+    report = evaluation_report(assess(table, data, minutes), store.market)
+    title = f"{report.title}, of forecasts as they were issued"
+    common.deliver(
+        "live-record", table, replace(report, title=title, summary=report.summary | {"live": True})
+    )
 
 
 EXAMPLE = "epf evaluate --model auto,naive --from 2024-01-01 --to 2024-12-25 -o backtest.parquet"

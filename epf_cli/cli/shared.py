@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from datetime import datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -92,27 +93,33 @@ class Common:
 
     def deliver(self, name: str, table: "pd.DataFrame", report: "Report") -> None:
         """Leaves the table in the cache under `name`, writes what was asked for, and prints the report."""
-        from rich.console import Console
-
-        from epf_cli.reports.terminal import as_json, show
-
-        timezone = self.store.market.timezone
         with optional_write(f"The {name} table was not left in the cache"):
             self.store.keep_result(name, table)
+        self.present(table, report)
+
+    def present(self, table: "pd.DataFrame", report: "Report") -> None:
+        """`deliver`, without touching the cache."""
         if self.output:
             self.write(table, self.output)
         if self.report:
             from epf_cli.reports.page import write_page
 
-            write_page(report, self.report, timezone)
-        if self.json:
-            typer.echo(as_json(report))
-        elif not self.table_to_stdout:
-            show(report, Console(highlight=False), timezone)
+            write_page(report, self.report, self.store.market.timezone)
+        self.print(report, self.store.market.timezone)
         for line in report.stale:
             warn(line)
         if report.stale:
             raise typer.Exit(STALE_EXIT_CODE)
+
+    def print(self, report: "Report", timezone: str) -> None:
+        from rich.console import Console
+
+        from epf_cli.reports.terminal import as_json, show
+
+        if self.json:
+            typer.echo(as_json(report))
+        elif not self.table_to_stdout:
+            show(report, Console(highlight=False), timezone)
 
 
 def check_table_path(path: Path, option: str) -> None:
@@ -152,6 +159,13 @@ def comma_list(text: str) -> list[str]:
     return list(dict.fromkeys(part.strip().lower() for part in text.split(",") if part.strip()))
 
 
+def clock_time(text: str, option: str) -> time:
+    try:
+        return datetime.strptime(text.strip(), "%H:%M").time()
+    except ValueError:
+        raise BadInputError(f"{option} {text!r} is not a time of day. Type it like {option} 08:00.") from None
+
+
 def reporting_errors(function: Callable[..., None]) -> Callable[..., None]:
     """Turns expected failures into a message and an exit code."""
 
@@ -169,12 +183,17 @@ def reporting_errors(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def with_common_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `Common` in place of the function's first parameter."""
+    """Shows Typer the fields of `Common` in place of the function's first parameter.
+
+    A field that the function has as a parameter of its own is left to it.
+    """
+    own = inspect.signature(function).parameters
     shared = [
         inspect.Parameter(
             field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
         )
         for field in fields(Common)
+        if field.name not in own
     ]
 
     def run(**options: Any) -> None:
@@ -182,7 +201,7 @@ def with_common_options(function: Callable[..., None]) -> Callable[..., None]:
         common.check()
         function(common, **options)
 
-    parameters = [*list(inspect.signature(function).parameters.values())[1:], *shared]
+    parameters = [*list(own.values())[1:], *shared]
     run.__doc__ = function.__doc__
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
