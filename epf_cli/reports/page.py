@@ -1,10 +1,12 @@
 """A report as one HTML file that opens offline."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from plotly.offline import get_plotlyjs
+from plotly.offline import get_plotlyjs, get_plotlyjs_version
 
 from epf_cli import __version__
 from epf_cli.cache.files import replacing
@@ -12,16 +14,32 @@ from epf_cli.reports.report import Chart, Report, Table
 
 
 def write_page(report: Report, path: Path, timezone: str) -> None:
+    write_template("page.html", {"report": report, "title": report.title}, path, timezone)
+
+
+def write_template(
+    name: str, context: Mapping[str, Any], path: Path, timezone: str, shares_script: bool = False
+) -> None:
+    """With `shares_script`, Plotly's megabytes are kept once for all such pages of a folder."""
     templates = Environment(
-        loader=PackageLoader("epf_cli.reports"), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("epf_cli.reports"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     templates.tests |= {"table": lambda b: isinstance(b, Table), "chart": lambda b: isinstance(b, Chart)}
     templates.filters["plotted"] = _plotted
-    page = templates.get_template("page.html").render(
-        report=report, timezone=timezone, plotly=Markup(get_plotlyjs()), version=__version__
-    )
+    templates.globals |= {"timezone": timezone, "version": __version__}
+    if shares_script:
+        script = path.with_name(f"plotly-{get_plotlyjs_version()}.js")
+        if not script.exists():
+            _write(get_plotlyjs(), script)
+        plotly = Markup('<script src="{}"></script>').format(script.name)
+    else:
+        plotly = Markup(f"<script>{get_plotlyjs()}</script>")
+    _write(templates.get_template(name).render(context, plotly=plotly), path)
+
+
+def _write(text: str, path: Path) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(page, "utf-8")
+        scratch.write_text(text, "utf-8")
 
 
 def _plotted(chart: Chart) -> Markup:

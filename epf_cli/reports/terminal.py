@@ -33,7 +33,11 @@ def show(report: Report, console: Console, timezone: str) -> None:
 
 
 def as_json(report: Report) -> str:
-    return json.dumps(_plain(report.summary | {"stale": report.stale}), indent=2, allow_nan=False)
+    return json_text(report.summary | {"stale": report.stale})
+
+
+def json_text(summary: dict[str, Any]) -> str:
+    return json.dumps(_plain(summary), indent=2, allow_nan=False)
 
 
 def _plain(value: Any) -> Any:
