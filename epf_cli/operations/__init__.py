@@ -1,0 +1,1 @@
+"""The morning run, its alerts, and the state that it leaves."""

@@ -1,0 +1,69 @@
+"""What one morning run leaves for the next, and for `epf status`."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import date
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from epf_cli.cache.files import replacing
+from epf_cli.cache.store import Store
+from epf_cli.errors import EpfError
+
+LOG_BYTES = 500_000
+# A first run fetches three years, and another may be waiting for EXAA.
+LOCK_WAIT_SECONDS = 3600.0
+
+
+class Journal(BaseModel):
+    ended: AwareDatetime | None = None
+    exit_code: int = 0
+    problems: list[str] = []
+    model: str | None = None
+    page: str | None = None
+    """Of the last run that wrote one."""
+    anomalies_shown: dict[AwareDatetime, date] = {}
+    """For each recent anomalous hour, the day on which it was news."""
+    alerts_told: dict[str, date] = {}
+
+    @classmethod
+    def of(cls, store: Store) -> "Journal":
+        """A damaged journal counts as none, which at worst shows an anomaly or tells an alert again."""
+        try:
+            return cls.model_validate_json(_path(store, "json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return cls()
+
+    def save(self, store: Store) -> None:
+        with replacing(_path(store, "json")) as scratch:
+            scratch.write_text(self.model_dump_json(indent=1), "utf-8")
+
+
+@contextmanager
+def taking_turns(store: Store) -> Iterator[logging.Logger]:
+    """Waits for any other run of this market, lest an older page land on a newer. Yields the log."""
+    store.path.mkdir(parents=True, exist_ok=True)
+    try:
+        turn = FileLock(_path(store, "lock")).acquire(LOCK_WAIT_SECONDS)
+    except Timeout:
+        raise EpfError(
+            f"Another epf run of {store.market.name} has not ended. See {log_path(store)}."
+        ) from None
+    file = RotatingFileHandler(log_path(store), "a", LOG_BYTES, 1, "utf-8", True, "replace")
+    with turn, closing(file):
+        file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+        log = logging.Logger("epf run")
+        log.addHandler(file)
+        yield log
+
+
+def log_path(store: Store) -> Path:
+    return _path(store, "log")
+
+
+def _path(store: Store, suffix: str) -> Path:
+    return store.path / f"run.{suffix}"

@@ -1,0 +1,238 @@
+"""The morning run of one market: fetch, forecast, check, write, tell."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from datetime import time
+from logging import Logger
+from pathlib import Path
+
+from epf_cli.anomalies.detection import detect
+from epf_cli.anomalies.limits import Limits
+from epf_cli.cache.holdings import holdings
+from epf_cli.cache.prepared import SERVICE_ORDER, load
+from epf_cli.cache.store import Store
+from epf_cli.errors import EpfError
+from epf_cli.evaluation.live import live_record
+from epf_cli.explanation.anomalies import explain_anomalies
+from epf_cli.forecasting.archive import archive
+from epf_cli.forecasting.chances import Chances
+from epf_cli.forecasting.drivers import drivers_table
+from epf_cli.forecasting.freshness import require_recent_prices, stale_inputs
+from epf_cli.forecasting.from_cache import Issued, known_at
+from epf_cli.forecasting.issue import issue
+from epf_cli.forecasting.saved_state import SavedMemo
+from epf_cli.market import clock
+from epf_cli.market.choices import CsvStyle
+from epf_cli.market.data import MarketData
+from epf_cli.market.known import arrived, published_at
+from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
+from epf_cli.operations import intake
+from epf_cli.operations.alerts import Alert, call, raised_alerts
+from epf_cli.operations.journal import Journal, log_path, taking_turns
+from epf_cli.operations.outbox import Outbox
+from epf_cli.reports.dispatch import unit_report
+from epf_cli.reports.export import write_table
+from epf_cli.reports.fetch import fault_lines
+from epf_cli.reports.forecast_drivers import change_since_previous
+from epf_cli.reports.morning import Morning, write_morning
+from epf_cli.reports.terminal import json_text
+from epf_cli.sources.services.fetching import Progress, fetch
+from epf_cli.sources.services.plan import CORRECTION_DAYS
+from epf_cli.sources.services.table import service
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is asked of a run."""
+
+    folder: Path
+    choice: ModelChoice
+    sources: Sequence[str] | None = None
+    """None fetches nothing; an empty list, from the default sources."""
+    exaa_until: time | None = None
+    issued: Issued = None
+    """A replay is not archived, calls no command, and leaves the latest files and the journal alone."""
+    days: int = 7
+    minutes: int | None = None
+    csv_style: CsvStyle = CsvStyle.PLAIN
+    page_copy: Path | None = None
+    alert_command: str | None = None
+    progress: Progress = lambda steps, description: steps
+
+
+class RunFailedError(EpfError):
+    """No page was written. The message has all that went wrong on the way."""
+
+    def __init__(self, problems: Sequence[str], exit_code: int) -> None:
+        super().__init__("\n".join(problems))
+        self.exit_code = exit_code
+
+
+def run_morning(store: Store, order: Order) -> Morning:
+    """Only the forecast and its page can fail a run. Any other step that fails is named in `problems`."""
+    with taking_turns(store) as log:
+        return _Run(store, order, log).recorded()
+
+
+class _Run:
+    def __init__(self, store: Store, order: Order, log: Logger) -> None:
+        self.store, self.order, self.log = store, order, log
+        self.live, self.timezone = order.issued is None, store.market.timezone
+        self.journal = Journal.of(store) if self.live else Journal()
+        self.outbox = Outbox(order.folder / store.market.name, self.timezone)
+        self.problems: list[str] = []
+        self.credits: dict[str, str] = {}
+        self.shown = self.journal.anomalies_shown
+
+    def recorded(self) -> Morning:
+        self.log.info("Started." if self.live else "Started a replay.")
+        try:
+            morning = self._steps()
+        except Exception as error:
+            self.problems.append(self._cause(error))
+            # Exit code 2 promises that nothing has changed, and a fetch may have changed the cache.
+            code = error.exit_code if isinstance(error, EpfError) and self.order.sources is None else 1
+            self._end(code)
+            raise RunFailedError(self.problems, code) from error
+        self._end(3 if self.problems else 0)
+        return morning
+
+    def _steps(self) -> Morning:
+        store, order = self.store, self.order
+        if order.sources is not None:
+            with self._optional("The fetch failed"):
+                self._fetch(order.sources)
+        data = load(store)
+        known = known_at(data, order.issued)
+        require_recent_prices(known)
+        forecast = issue(known, order.choice, order.days, order.minutes, SavedMemo(store))
+        self.log.info("Forecast from %s on %s.", known.first_day, forecast.model.basis)
+        self.problems += stale_inputs(forecast)
+        if self.live:
+            with self._optional("The forecast was not archived"):
+                archive(store, forecast)
+                store.keep_result("forecast", forecast.table)
+        chances = Chances(forecast)
+        morning = Morning(forecast, self.live, chances, Limits.after(known).high, self.problems)
+        morning.label = store.cache.settings.run.note
+        alerts = raised_alerts(store, chances)
+        morning.alerts = [asdict(alert) for alert in alerts]
+        self._check_exaa(morning)
+        self._add_background(morning, data)
+        self._write(morning)
+        if self.live and order.alert_command:
+            with self._optional("The alerts were not passed on"):
+                self._tell(order.alert_command, alerts, morning)
+        return morning
+
+    def _tell(self, command: str, alerts: Sequence[Alert], morning: Morning) -> None:
+        """A further run on the same day calls the command only if it has another alert."""
+        today = clock.market_day(morning.forecast.known.issued, self.timezone)
+        told = {key for key, day in self.journal.alerts_told.items() if day == today}
+        if news := {alert.key for alert in alerts} - told:
+            call(command, json_text(morning.summary))
+            self.journal.alerts_told = dict.fromkeys(told | news, today)
+
+    def _fetch(self, sources: Sequence[str]) -> None:
+        outcomes = fetch(self.store, sources, progress=self.order.progress)
+        for one in outcomes:
+            self.log.info(
+                "%s: %s, %d requests, %d new.", one.source, one.status, one.requests, one.change.new
+            )
+        self.problems += fault_lines(outcomes)
+        self.credits = {one.source: " ".join(one.licences) for one in outcomes}
+        if until := self.order.exaa_until:
+            today = clock.market_day(clock.now(), self.timezone)
+            intake.wait_for_exaa(self.store, clock.moment(today, until, self.timezone))
+
+    def _check_exaa(self, morning: Morning) -> None:
+        known, awaited = morning.forecast.known, self.order.exaa_until is not None
+        if intake.lacks_exaa(known, awaited):
+            missing = f"EXAA's prices for {known.first_day} are missing, so that day is less certain."
+            if not intake.has_exaa_key():
+                morning.notes.append(f"{missing} They come from ENTSO-E, which needs a key: ENTSOE_API_KEY.")
+            else:
+                (self.problems if awaited else morning.notes).append(missing)
+
+    def _add_background(self, morning: Morning, data: MarketData) -> None:
+        store, forecast, known = self.store, morning.forecast, morning.forecast.known
+        settings = store.cache.settings
+        for market, file in settings.run.units.items():
+            if settings.find_market(market) == store.market:
+                with self._optional("The unit has no schedule"):
+                    morning.schedule = unit_report(forecast, store.cache.path / file.expanduser())
+                    self.problems += morning.schedule.stale
+        with self._optional("The drivers are missing"):
+            morning.drivers = drivers_table(forecast)
+            if self.order.choice.name == DEFAULT_MODEL:
+                morning.changes = change_since_previous(store, forecast.table)
+        with self._optional("The prices were not checked for anomalies"):
+            self._add_anomalies(morning, data)
+        with self._optional("The record is missing"):
+            morning.record = live_record(store, data, known, self.order.choice.name)
+            morning.notes += morning.record.drift if morning.record else ()
+        with self._optional("The list of inputs is missing"):
+            held = holdings(store, store.values(), known.issued, arrived if self.live else published_at)
+            fetched = set(held["source"]) & set(SERVICE_ORDER)
+            morning.inputs = held
+            morning.credits = {
+                name: self.credits.get(name) or service(name).licence for name in sorted(fetched)
+            }
+
+    def _add_anomalies(self, morning: Morning, data: MarketData) -> None:
+        """Judges again all the days that a fetch may have corrected. An event is news for one day."""
+        known = morning.forecast.known
+        today = clock.market_day(known.issued, self.timezone)
+        first = min(today, known.first_day - clock.DAY) - CORRECTION_DAYS * clock.DAY
+        found = detect(data, first=first, last=known.first_day - clock.DAY).anomalies
+        shown = {hour: self.shown.get(hour, today) for hour in found["time"].dt.to_pydatetime()}
+        news = found[found["event"].isin(found.loc[[day == today for day in shown.values()], "event"])]
+        morning.stories = explain_anomalies(self.store, data, news).stories if len(news) else []
+        morning.checked_from, self.shown = first, shown
+
+    def _write(self, morning: Morning) -> None:
+        """The dated files go first. The pages go last, so that they can name a table that was held open."""
+        table, issued = morning.forecast.table, morning.forecast.known.issued
+        for suffix in self.store.cache.settings.run.tables:
+            if self.live and not (path := self.outbox.dated(suffix, issued)).exists():
+                write_table(table, path, self.timezone, self.order.csv_style)
+            path = self.outbox.current(suffix, self.live)
+            with self._optional(f"{path} holds an earlier forecast, perhaps because Excel has it open"):
+                write_table(table, path, self.timezone, self.order.csv_style)
+        if self.order.page_copy:
+            with self._optional(f"{self.order.page_copy} still holds an earlier page"):
+                write_morning(morning, self.order.page_copy)
+        if self.live and not (path := self.outbox.dated("html", issued)).exists():
+            write_morning(morning, path, shares_script=True)
+        morning.page = self.outbox.current("html", self.live)
+        write_morning(morning, morning.page)
+        self.journal.page, self.journal.anomalies_shown = str(morning.page), self.shown
+
+    def _end(self, exit_code: int) -> None:
+        for problem in self.problems:
+            self.log.warning(problem)
+        self.log.info("Ended with exit code %d.", exit_code)
+        if not self.live:
+            return
+        journal, failed = self.journal, exit_code in (1, 2)
+        journal.ended, journal.exit_code, journal.problems = clock.now(), exit_code, self.problems
+        journal.model = self.order.choice.name
+        # Where these cannot be written, the run's own failure is the one to report.
+        with suppress(OSError):
+            journal.save(self.store)
+        with suppress(OSError):
+            self.outbox.flag_failure(self.problems if failed else [])
+
+    @contextmanager
+    def _optional(self, consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.problems.append(f"{consequence}. {self._cause(error)}")
+
+    def _cause(self, error: Exception) -> str:
+        if isinstance(error, EpfError | OSError):
+            return str(error)
+        self.log.error("A fault in epf:", exc_info=error)
+        return f"This is a fault in epf ({type(error).__name__}). {log_path(self.store)} has the details."

@@ -1,0 +1,47 @@
+"""What the cache holds for a market, and whether the daily routine is in good health."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime, timedelta
+
+from epf_cli.cache.holdings import holdings, prices_of
+from epf_cli.cache.store import Store
+from epf_cli.evaluation.live import live_record
+from epf_cli.forecasting.archive import archive_index
+from epf_cli.market import clock
+from epf_cli.market.known import arrived
+from epf_cli.models.table import DEFAULT_MODEL
+from epf_cli.operations.journal import Journal, log_path
+from epf_cli.reports.inputs import late_inputs
+from epf_cli.reports.status import Status
+
+# A day, and room for a clock change and for a wait.
+_RUN_OVERDUE = timedelta(hours=26)
+
+
+def status(store: Store, online: bool = False, sources: Sequence[str] = ()) -> Status:
+    """Changes nothing. If `online`, these sources, or the default ones, are each sent one request."""
+    now, batches, journal, issued = clock.now(), store.values(), Journal.of(store), archive_index(store)
+    held, prices, record = holdings(store, batches, now, arrived), prices_of(store, batches), None
+    if prices and issued:
+        record = live_record(store, prices, arrived(prices, now), journal.model or _usual_model(issued))
+    warnings = [*late_inputs(held), *(record.drift if record else ())]
+    last_run = None
+    if journal.ended:
+        last_run = journal.model_dump(include={"ended", "exit_code", "problems", "page"})
+        last_run["log"] = log_path(store)
+        if journal.exit_code in (1, 2):
+            warnings.append("The last run failed.")
+        if now - journal.ended > _RUN_OVERDUE:
+            warnings.append(f"No run has ended for {(now - journal.ended) // clock.HOUR} hours.")
+    probes = []
+    if online:
+        from epf_cli.operations.intake import sources_for
+        from epf_cli.sources.services.probing import probe
+
+        probes = [asdict(found) for found in probe(store, sources_for(store.market, sources))]
+    return Status(store.market, store.cache.path, held, len(issued), last_run, record, probes, warnings)
+
+
+def _usual_model(issued: list[tuple[datetime, str]]) -> str:
+    return DEFAULT_MODEL if any(model == DEFAULT_MODEL for _, model in issued) else issued[-1][1]

@@ -1,0 +1,32 @@
+"""The age of each input, for the morning page and for `epf status`."""
+
+import pandas as pd
+
+from epf_cli.forecasting.freshness import _DROPPED, _LATE
+from epf_cli.market.clock import DAY, HOUR
+from epf_cli.market.columns import Kind
+from epf_cli.reports.report import Table
+
+# Fuels have no close on weekends and holidays.
+_ALLOWED = {Kind.PRICE.value: 0 * DAY, Kind.FUEL.value: 7 * DAY}
+
+
+def inputs_table(title: str, held: pd.DataFrame, time_format: str) -> Table:
+    rows = held.drop(columns="hours_behind").assign(state=held["hours_behind"].map(_state))
+    return Table(title, rows.rename(columns={"first": "from"}), {"from": "%Y-%m-%d", "until": time_format})
+
+
+def late_inputs(held: pd.DataFrame) -> list[str]:
+    """A sentence for each input that is late in all its sources, unless it seems to have been dropped."""
+    lags = held.groupby("input", sort=False)["hours_behind"].min()
+    return [
+        f"Stale input: {name}, {_state(hours)}."
+        for name, hours in lags.items()
+        if _ALLOWED.get(name, _LATE) < hours * HOUR and (name == Kind.PRICE.value or hours * HOUR < _DROPPED)
+    ]
+
+
+def _state(hours_behind: int) -> str:
+    if not hours_behind:
+        return "up to date"
+    return f"{hours_behind} h behind" if hours_behind < 48 else f"{hours_behind // 24:,} days behind"

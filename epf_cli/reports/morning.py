@@ -1,0 +1,237 @@
+"""The morning's findings for one market: as a page, in the terminal and as JSON."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from epf_cli.anomalies.methods import Method
+from epf_cli.evaluation.live import Record
+from epf_cli.explanation import wording
+from epf_cli.explanation.anomalies import Story
+from epf_cli.explanation.names import POWER
+from epf_cli.forecasting.chances import Chances
+from epf_cli.forecasting.issue import Forecast
+from epf_cli.market import clock
+from epf_cli.market.blocks import in_peak_hours
+from epf_cli.market.zones import Market
+from epf_cli.reports.forecast import daily_summary, fan_chart, forecast_report
+from epf_cli.reports.inputs import inputs_table
+from epf_cli.reports.record import record_blocks, record_summary
+from epf_cli.reports.report import Block, Chart, Report, Table, Text
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_POWER_COLOURS = {"demand": "#52606d", "wind": "#1a9c8b", "solar": "#e8a317"}
+_STORIES_TOLD = 3
+
+
+@dataclass
+class Morning:
+    """A part that is None could not be had, and `problems` says why."""
+
+    forecast: Forecast
+    live: bool
+    chances: Chances
+    spike_level: float
+    problems: list[str]
+    """Anything here makes the exit code 3."""
+    notes: list[str] = field(default_factory=list)
+    label: str = ""
+    alerts: list[dict[str, Any]] = field(default_factory=list)
+    schedule: Report | None = None
+    """Of the market's unit. Its first block is the verdict."""
+    drivers: pd.DataFrame | None = None
+    changes: list[Block] | None = None
+    checked_from: date | None = None
+    stories: list[Story] = field(default_factory=list)
+    """The anomalies since `checked_from` that are news."""
+    record: Record | None = None
+    inputs: pd.DataFrame | None = None
+    credits: dict[str, str] = field(default_factory=dict)
+    page: Path | None = None
+
+    @property
+    def market(self) -> Market:
+        return self.forecast.known.market
+
+    @cached_property
+    def days(self) -> pd.DataFrame:
+        """A row a day. Its lowest and highest price are those of whole hours."""
+        table, timezone = self.forecast.table, self.market.timezone
+        hourly = table.groupby(table["time"].dt.floor("h"))[["forecast", "q10", "q90"]].mean().reset_index()
+        days = daily_summary(hourly, timezone).drop(columns=["q10", "q90"])
+        return days.assign(
+            hours=hourly.groupby(clock.market_days(hourly["time"], timezone)).size().to_numpy(),
+            chance_negative=self.chances.below(0).to_numpy(),
+            chance_spike=self.chances.above(self.spike_level).to_numpy(),
+        )
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return forecast_report(self.forecast).summary | {
+            "live": self.live,
+            "page": self.page,
+            "days": self.days,
+            "spike_level": self.spike_level,
+            "alerts": self.alerts,
+            "schedule": self.schedule and self.schedule.summary,
+            "anomalies": [
+                {name: getattr(story, name) for name in ("start", "hours", "kind", "price", "first_driver")}
+                for story in self.stories
+            ],
+            "record": record_summary(self.record),
+            "notes": self.notes,
+            "stale": self.problems,
+        }
+
+    @property
+    def alert_lines(self) -> list[str]:
+        """One for each rule that fired, with all its days."""
+        days: dict[str, list[str]] = {}
+        for alert in self.alerts:
+            what = f"{alert['name']}: prices" if alert["name"] else "Prices"
+            day = f"{_day(alert['day'])} ({percent(alert['chance'])})"
+            days.setdefault(f"{what} {alert['condition']}", []).append(day)
+        return [f"{what} on {wording.listed(when)}." for what, when in days.items()]
+
+
+def morning_report(morning: Morning) -> Report:
+    """For the terminal."""
+    report = forecast_report(morning.forecast)
+    verdict = morning.schedule.blocks[:1] if morning.schedule else []
+    lines = [
+        *(f"Alert. {line}" for line in morning.alert_lines),
+        *(f"New anomaly: {_heading(story, morning.market)}." for story in morning.stories),
+        *morning.notes,
+        f"The page is {morning.page}",
+    ]
+    return replace(report, blocks=[*report.blocks, Text(""), *verdict, *map(Text, lines)])
+
+
+def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> None:
+    from epf_cli.reports.page import write_template
+
+    market, known = morning.market, morning.forecast.known
+    timezone, stories, inputs = market.timezone, morning.stories, morning.inputs
+    power = _expected_power(morning)
+    context = {
+        "title": f"{market.name} day-ahead prices",
+        "morning": morning,
+        "unit": market.price_unit,
+        "issued": clock.local(known.issued, timezone),
+        "day_ends": clock.day_start(clock.market_day(known.issued, timezone) + clock.DAY, timezone),
+        "tiles": _tiles(morning),
+        "fan": Chart("", partial(_fan_with_runs, morning)),
+        "days": morning.days.to_dict("records"),
+        "changes": morning.changes and _reasons_by_day(morning.changes),
+        "power": None if power is None else Chart("", partial(_power_chart, power, timezone)),
+        "stories": [
+            (_heading(story, market), wording.account(story, Method.COMBINED, market).splitlines())
+            for story in stories[:_STORIES_TOLD]
+        ],
+        "other_stories": [_heading(story, market) for story in stories[_STORIES_TOLD:]],
+        "record": record_blocks(morning.record, market.price_unit),
+        "inputs": None
+        if inputs is None
+        else inputs_table("", inputs.drop(columns="first"), "%a %d %b %H:%M"),
+        "day": _day,
+        "hour": partial(_hour, timezone=timezone),
+        "percent": percent,
+    }
+    write_template("morning.html", context, path, timezone, shares_script)
+
+
+def percent(chance: float) -> str:
+    """No sample of paths shows that something is certain."""
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+def _day(day: date) -> str:
+    return f"{day:%a} {day.day} {day:%b}"
+
+
+def _hour(start: datetime, timezone: str) -> str:
+    """With its zone, if the clock shows it twice."""
+    wall = clock.local(pd.Timestamp(start).to_pydatetime(), timezone)
+    repeated = wall.replace(fold=0).utcoffset() != wall.replace(fold=1).utcoffset()
+    return f"{wall:%H:%M}{f' {wall:%Z}' * repeated}"
+
+
+def _heading(story: Story, market: Market) -> str:
+    """Without the event's number, which counts only within one table."""
+    text = wording.heading(story, market).partition(": ")[2]
+    return text[0].upper() + text[1:]
+
+
+def _reasons_by_day(changes: list[Block]) -> list[Block]:
+    """A row a day with its change and the main reasons, in place of every driver's share."""
+    match changes:
+        case [Table() as shares, Text() as sentences, *_]:
+            reasons = [line.partition(", with ")[2].rstrip(".") for line in sentences.text.splitlines()]
+            rows = {"Day": shares.rows["day"].map(_day), "Base": shares.rows["change"], "Why": reasons}
+            return [Table(shares.title, pd.DataFrame(rows), {"Base": "+z.1f"})]
+    return changes
+
+
+def _tiles(morning: Morning) -> list[tuple[str, float, float, str]]:
+    """The headline figures: a name, a value, its step from what was last paid, and when that was."""
+    known, count, first = morning.forecast.known, len(morning.days), morning.days.iloc[0]
+    past = known.table(["price"], np.arange(known.slots(-count, 1)[0, 0], known.start))["price"]
+    timezone, day_before = morning.market.timezone, known.first_day - clock.DAY
+    last = past[clock.day_start(day_before, timezone) :]
+    paid = {"base": last.mean(), "peak": last[in_peak_hours(last.index, timezone)].mean()}
+    tiles = [
+        (f"{_day(known.first_day)}, {block}", first[block], first[block] - price, _day(day_before))
+        for block, price in paid.items()
+    ]
+    mean = morning.forecast.table["forecast"].mean()
+    whole = (f"All {count} days, base", mean, mean - past.mean(), f"the {count} days before")
+    return tiles + [whole] * (count > 1)
+
+
+def _fan_with_runs(morning: Morning) -> "Figure":
+    from epf_cli.reports import plots
+
+    plot = fan_chart(morning.forecast)
+    runs = morning.schedule.summary["runs"][["start", "end"]].to_numpy() if morning.schedule else []
+    strip = {"type": "rect", "yref": "paper", "y0": 0, "y1": 0.025, "fillcolor": "#2f9e6e", "line_width": 0}
+    for number, run in enumerate(runs):
+        start, end = plots.wall_clock(pd.Index(run), morning.market.timezone)
+        plot.add_shape(x0=start, x1=end, name="unit runs", showlegend=not number, **strip)
+    return plot
+
+
+def _expected_power(morning: Morning) -> pd.DataFrame | None:
+    """[hour, (`value` or `normal`, driver)] in GW."""
+    if morning.drivers is None:
+        return None
+    rows = morning.drivers[morning.drivers["driver"].isin(POWER) & (morning.drivers["time"].dt.minute == 0)]
+    return (
+        rows.pivot(index="time", columns="driver", values=["value", "normal"]) / 1000 if len(rows) else None
+    )
+
+
+def _power_chart(power: pd.DataFrame, timezone: str) -> "Figure":
+    from epf_cli.reports import plots
+
+    plot, times = plots.figure("GW", height=250), plots.wall_clock(power.index, timezone)
+    for name, colour in _POWER_COLOURS.items():
+        if name in power["value"]:
+            common = {"x": times, "mode": "lines", "legendgroup": name, "yhoverformat": ".1f"}
+            plot.add_scatter(y=power["value", name], name=name, line={"color": colour, "width": 2}, **common)
+            plot.add_scatter(
+                y=power["normal", name],
+                name=f"normal {name}",
+                line={"color": colour, "width": 1, "dash": "dot"},
+                showlegend=False,
+                **common,
+            )
+    return plots.along_days(plot, times[0], times[-1]).update_layout(
+        showlegend=True, yaxis_rangemode="tozero"
+    )
