@@ -10,7 +10,7 @@ from pathlib import Path
 from epf_cli.anomalies.detection import detect
 from epf_cli.anomalies.limits import Limits
 from epf_cli.cache.holdings import holdings
-from epf_cli.cache.prepared import SERVICE_ORDER, load
+from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.errors import EpfError
 from epf_cli.evaluation.live import live_record
@@ -18,7 +18,7 @@ from epf_cli.explanation.anomalies import explain_anomalies
 from epf_cli.forecasting.archive import archive
 from epf_cli.forecasting.chances import Chances
 from epf_cli.forecasting.drivers import drivers_table
-from epf_cli.forecasting.freshness import require_recent_prices, stale_inputs
+from epf_cli.forecasting.freshness import no_prices, require_recent_prices, stale_inputs
 from epf_cli.forecasting.from_cache import Issued, known_at
 from epf_cli.forecasting.issue import issue
 from epf_cli.forecasting.saved_state import SavedMemo
@@ -31,7 +31,6 @@ from epf_cli.operations import intake
 from epf_cli.operations.alerts import Alert, call, raised_alerts
 from epf_cli.operations.journal import Journal, log_path, taking_turns
 from epf_cli.operations.outbox import Outbox
-from epf_cli.reports.dispatch import unit_report
 from epf_cli.reports.export import write_table
 from epf_cli.reports.fetch import fault_lines
 from epf_cli.reports.forecast_drivers import change_since_previous
@@ -39,7 +38,7 @@ from epf_cli.reports.morning import Morning, write_morning
 from epf_cli.reports.terminal import json_text
 from epf_cli.sources.services.fetching import Progress, fetch
 from epf_cli.sources.services.plan import CORRECTION_DAYS
-from epf_cli.sources.services.table import service
+from epf_cli.sources.services.table import SERVICES, service
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,8 @@ class RunFailedError(EpfError):
 
 def run_morning(store: Store, order: Order) -> Morning:
     """Only the forecast and its page can fail a run. Any other step that fails is named in `problems`."""
+    if order.sources is None and not store.path.exists():
+        raise no_prices(store.market.name)
     with taking_turns(store) as log:
         return _Run(store, order, log).recorded()
 
@@ -161,6 +162,8 @@ class _Run:
         for market, file in settings.run.units.items():
             if settings.find_market(market) == store.market:
                 with self._optional("The unit has no schedule"):
+                    from epf_cli.reports.dispatch import unit_report
+
                     morning.schedule = unit_report(forecast, store.cache.path / file.expanduser())
                     self.problems += morning.schedule.stale
         with self._optional("The drivers are missing"):
@@ -171,10 +174,11 @@ class _Run:
             self._add_anomalies(morning, data)
         with self._optional("The record is missing"):
             morning.record = live_record(store, data, known, self.order.choice.name)
+            morning.scored = True
             morning.notes += morning.record.drift if morning.record else ()
         with self._optional("The list of inputs is missing"):
             held = holdings(store, store.values(), known.issued, arrived if self.live else published_at)
-            fetched = set(held["source"]) & set(SERVICE_ORDER)
+            fetched = {source.removesuffix("-file") for source in held["source"]} & set(SERVICES)
             morning.inputs = held
             morning.credits = {
                 name: self.credits.get(name) or service(name).licence for name in sorted(fetched)

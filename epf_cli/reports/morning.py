@@ -51,7 +51,9 @@ class Morning:
     checked_from: date | None = None
     stories: list[Story] = field(default_factory=list)
     """The anomalies since `checked_from` that are news."""
+    scored: bool = False
     record: Record | None = None
+    """None although `scored` if no forecast was issued for its days."""
     inputs: pd.DataFrame | None = None
     credits: dict[str, str] = field(default_factory=dict)
     page: Path | None = None
