@@ -82,7 +82,6 @@ def command(
     minutes: options.Minutes = None,
 ) -> None:
     """The daily job: fetch, forecast, check for anomalies, and write one page for each market."""
-    choice = ModelChoice(model.strip().lower())
     if until and not wait_for:
         raise BadInputError("--until ends a wait. Add --wait-for exaa.")
     if wait_for and issued:
@@ -104,7 +103,7 @@ def command(
     named_sources = comma_list(sources or ",".join(settings.run.sources))
     order = Order(
         (folder.expanduser() if folder else cache.path / settings.run.folder.expanduser()).absolute(),
-        choice,
+        ModelChoice(model.strip().lower()).name,
         exaa_until=deadline,
         days=days,
         minutes=minutes,

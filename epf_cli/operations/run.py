@@ -12,6 +12,7 @@ from epf_cli.anomalies.limits import Limits
 from epf_cli.cache.holdings import holdings
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
+from epf_cli.cache.tuned import saved_choice
 from epf_cli.errors import EpfError
 from epf_cli.evaluation.live import live_record
 from epf_cli.explanation.anomalies import explain_anomalies
@@ -26,7 +27,7 @@ from epf_cli.market import clock
 from epf_cli.market.choices import CsvStyle
 from epf_cli.market.data import MarketData
 from epf_cli.market.known import arrived, published_at
-from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
+from epf_cli.models.table import DEFAULT_MODEL
 from epf_cli.operations import intake
 from epf_cli.operations.alerts import Alert, call, raised_alerts
 from epf_cli.operations.journal import Journal, log_path, taking_turns
@@ -46,7 +47,7 @@ class Order:
     """What is asked of a run."""
 
     folder: Path
-    choice: ModelChoice
+    model: str = DEFAULT_MODEL
     sources: Sequence[str] | None = None
     """None fetches nothing; an empty list, from the default sources."""
     exaa_until: time | None = None
@@ -107,7 +108,8 @@ class _Run:
         data = load(store)
         known = known_at(data, order.issued)
         require_recent_prices(known)
-        forecast = issue(known, order.choice, order.days, order.minutes, SavedMemo(store))
+        choice = saved_choice(store, order.model)
+        forecast = issue(known, choice, order.days, order.minutes, SavedMemo(store))
         self.log.info("Forecast from %s on %s.", known.first_day, forecast.model.basis)
         self.problems += stale_inputs(forecast)
         if self.live:
@@ -115,7 +117,7 @@ class _Run:
                 archive(store, forecast)
                 store.keep_result("forecast", forecast.table)
         chances = Chances(forecast)
-        morning = Morning(forecast, self.live, chances, Limits.after(known).high, self.problems)
+        morning = Morning(forecast, choice, self.live, chances, Limits.after(known).high, self.problems)
         morning.label = store.cache.settings.run.note
         alerts = raised_alerts(store, chances)
         morning.alerts = [asdict(alert) for alert in alerts]
@@ -168,12 +170,12 @@ class _Run:
                     self.problems += morning.schedule.stale
         with self._optional("The drivers are missing"):
             morning.drivers = drivers_table(forecast)
-            if self.order.choice.name == DEFAULT_MODEL:
+            if self.order.model == DEFAULT_MODEL:
                 morning.changes = change_since_previous(store, forecast.table)
         with self._optional("The prices were not checked for anomalies"):
             self._add_anomalies(morning, data)
         with self._optional("The record is missing"):
-            morning.record = live_record(store, data, known, self.order.choice.name)
+            morning.record = live_record(store, data, known, self.order.model)
             morning.scored = True
             morning.notes += morning.record.drift if morning.record else ()
         with self._optional("The list of inputs is missing"):
@@ -221,7 +223,7 @@ class _Run:
             return
         journal, failed = self.journal, exit_code in (1, 2)
         journal.ended, journal.exit_code, journal.problems = clock.now(), exit_code, self.problems
-        journal.model = self.order.choice.name
+        journal.model = self.order.model
         # Where these cannot be written, the run's own failure is the one to report.
         with suppress(OSError):
             journal.save(self.store)

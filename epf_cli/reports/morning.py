@@ -19,10 +19,12 @@ from epf_cli.forecasting.issue import Forecast
 from epf_cli.market import clock
 from epf_cli.market.blocks import in_peak_hours
 from epf_cli.market.zones import Market
+from epf_cli.models.table import ModelChoice
 from epf_cli.reports.forecast import daily_summary, fan_chart, forecast_report
 from epf_cli.reports.inputs import inputs_table
 from epf_cli.reports.record import record_blocks, record_summary
 from epf_cli.reports.report import Block, Chart, Report, Table, Text
+from epf_cli.reports.tuned import with_saved_settings
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -36,6 +38,7 @@ class Morning:
     """A part that is None could not be had, and `problems` says why."""
 
     forecast: Forecast
+    choice: ModelChoice
     live: bool
     chances: Chances
     spike_level: float
@@ -74,9 +77,13 @@ class Morning:
             chance_spike=self.chances.above(self.spike_level).to_numpy(),
         )
 
+    @cached_property
+    def of_forecast(self) -> Report:
+        return with_saved_settings(forecast_report(self.forecast), [self.choice], [self.forecast.known])
+
     @property
     def summary(self) -> dict[str, Any]:
-        return forecast_report(self.forecast).summary | {
+        return self.of_forecast.summary | {
             "live": self.live,
             "page": self.page,
             "days": self.days,
@@ -105,7 +112,7 @@ class Morning:
 
 def morning_report(morning: Morning) -> Report:
     """For the terminal."""
-    report = forecast_report(morning.forecast)
+    report = morning.of_forecast
     verdict = morning.schedule.blocks[:1] if morning.schedule else []
     lines = [
         *(f"Alert. {line}" for line in morning.alert_lines),

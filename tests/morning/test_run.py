@@ -35,6 +35,15 @@ def test_a_run_writes_the_same_forecast_as_the_forecast_command(market):
     assert "Issued Tue 27 Oct" in Path("copy.html").read_text("utf-8")
 
 
+def test_a_run_uses_saved_settings(market):
+    untuned = market.table("forecast", "--days", "1")
+    tuned = "chosen_on_prices_before = 2026-10-01T00:00:00Z\nsettings = { strictness = 50.0 }"
+    configure(market, f"[tuned.DE.auto]\n{tuned}")
+    table = market.table("run", "--no-fetch", "--days", "1")
+    pd.testing.assert_frame_equal(table, market.table("forecast", "--days", "1"))
+    assert not table.equals(untuned) and "by auto as tuned" in page_text(market)
+
+
 def test_the_days_are_those_of_the_table(market):
     summary = market.summary(*NAIVE_RUN)
     table = pd.read_csv(report(market, "latest.csv")).query("lead_day == 2")
