@@ -7,6 +7,7 @@ import typer
 
 from epf_cli.cli import options
 from epf_cli.cli.shared import Common, clock_time, comma_list, completing, progress, warn, with_common_options
+from epf_cli.cli.workers import Jobs, Scheduler, workers
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import Inputs
 from epf_cli.models.table import MODELS, ModelChoice
@@ -39,6 +40,8 @@ def command(
     live: Annotated[
         bool, typer.Option("--live", help="Score the archived forecasts, as they were issued, instead.")
     ] = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     timezone: options.Timezone = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrderOption = None,
@@ -48,7 +51,7 @@ def command(
     --from and --to bound each forecast's first day. The default is the last four weeks that can be scored or,
     with --compare or --live, all the days of the vendor or the archive.
     """
-    choices = [ModelChoice(name) for name in comma_list(model) or [model]]
+    names = [ModelChoice(name).name for name in comma_list(model) or [model]]
     if scenario is not None and (first or last or compare):
         raise BadInputError("--scenario has its own weeks. Leave out --from, --to and --compare.")
     if live and (scenario is not None or compare or every != 1 or inputs is not Inputs.AS_ISSUED):
@@ -58,6 +61,7 @@ def command(
     issued_at = clock_time(issue_time, "--issue-time")
 
     from epf_cli.cache.prepared import load
+    from epf_cli.cache.tuned import saved_choice
     from epf_cli.evaluation.assessment import assess
     from epf_cli.evaluation.backtest import backtest, price_days, rolling_origins, scenario_origins
     from epf_cli.evaluation.scenarios import scenario_number
@@ -65,16 +69,19 @@ def command(
     from epf_cli.forecasting.saved_state import SavedMemo
     from epf_cli.market.clock import parse_day
     from epf_cli.reports.evaluation import HINDSIGHT, comparison_warnings, evaluation_report
+    from epf_cli.reports.tuned import with_saved_settings
 
     market, vendors = common.store.market, None
     first_day = parse_day(first, "--from") if first else None
     last_day = parse_day(last, "--to") if last else None
     if live:
-        _score_live(common, [choice.name for choice in choices], first_day, last_day, days, minutes)
+        _score_live(common, names, first_day, last_day, days, minutes)
         return
+    choices = [saved_choice(common.store, name) for name in names]
+    pool = workers(jobs if scheduler else jobs or 1, scheduler)
     if compare:
         spelling = options.spelling(timezone, decimal, date_order)
-        vendors = read_vendors(compare, market, spelling, [choice.name for choice in choices], progress)
+        vendors = read_vendors(compare, market, spelling, names, progress)
     data = load(common.store)
     if scenario is not None:
         numbers = [scenario_number(name) for name in comma_list(scenario) or [""]]
@@ -89,7 +96,7 @@ def command(
         origins = rolling_origins(
             data, first_day, last_day or max(latest, first_day), every, issued_at, inputs
         )
-    result = backtest(data, origins, choices, days, minutes, SavedMemo(common.store), progress)
+    result = backtest(data, origins, choices, days, minutes, SavedMemo(common.store), progress, pool)
     comparison = beside(result, vendors, data) if vendors else None
     table = comparison.table if comparison else result.table
     assessment = assess(table, data, result.minutes)
@@ -98,7 +105,8 @@ def command(
         warn(HINDSIGHT[inputs])
     for warning in warnings:
         warn(warning)
-    common.deliver("backtest", table, evaluation_report(assessment, market, inputs, result.skipped, warnings))
+    report = evaluation_report(assessment, market, inputs, result.skipped, warnings)
+    common.deliver("backtest", table, with_saved_settings(report, choices, [one.known for one in origins]))
 
 
 def _score_live(
