@@ -42,6 +42,8 @@ def test_a_run_uses_saved_settings(market):
     table = market.table("run", "--no-fetch", "--days", "1")
     pd.testing.assert_frame_equal(table, market.table("forecast", "--days", "1"))
     assert not table.equals(untuned) and "by auto as tuned" in page_text(market)
+    backtest = market.summary("evaluate", "--from", "2026-10-27", "--days", "1", "--model", "auto")
+    assert backtest["tuned"]["auto"]["forecasts"] == 1
 
 
 def test_the_days_are_those_of_the_table(market):
@@ -137,14 +139,17 @@ def test_a_replay_sees_nothing_later_and_leaves_the_live_files_alone(market):
 
 
 def test_alerts_fire_by_level_chance_length_lead_and_market(market):
-    # Made-up weekdays peak near 105, and weekends near 85 with nights near 35.
+    # Weekdays then cost 155 to 205, and weekends 35 to 85.
+    table = prices("2026-09-20", "2026-10-27")
+    weekday = table["time"].dt.tz_convert("Europe/Berlin").dt.day_of_week < 5
+    market.add(table.assign(price=table["price"] + 100 * weekday))
     configure(
         market,
         """alerts = [
-            {name = "dear", above = 108, chance = 0.6},
-            {name = "soon", above = 108, days = 1},
-            {name = "cheap", below = 48, hours = 4},
-            {name = "long", below = 48, hours = 20, chance = 0.01},
+            {name = "dear", above = 180, chance = 0.6},
+            {name = "soon", above = 180, days = 1},
+            {name = "cheap", below = 55, hours = 4},
+            {name = "long", below = 55, hours = 20},
             {name = "never", above = 500, chance = 0.01},
             {name = "elsewhere", above = 0, markets = ["fr"]},
         ]""",
@@ -153,7 +158,7 @@ def test_alerts_fire_by_level_chance_length_lead_and_market(market):
     for alert in market.summary(*NAIVE_RUN)["alerts"]:
         days.setdefault(alert["name"], []).append(int(alert["day"][-2:]))
     assert days == {"dear": [28, 29, 30, 2, 3], "soon": [28], "cheap": [31, 1]}
-    assert "Alert. cheap: prices below 48 EUR/MWh for 4 h or more on Sat 31 Oct (" in page_text(market)
+    assert "Alert. cheap: prices below 55 EUR/MWh for 4 h or more on Sat 31 Oct (" in page_text(market)
 
 
 def test_the_command_hears_of_an_alert_once_a_day(market, move_to):
@@ -215,7 +220,6 @@ def test_a_wait_for_exaa_ends_at_the_deadline_and_needs_a_key(market, services, 
         (["--source", "smart"], "", "Did you mean smard?"),
         (["--source", "entsoe"], "", "ENTSOE_API_KEY"),
         (["--source", "smard", "--market", "FR"], "", "smard has nothing for FR"),
-        (["--no-fetch", "--market", "FR"], "", "no prices for FR"),
         (["--until", "11:40"], "", "Add --wait-for exaa"),
         (["--wait-for", "exaa", "--until", "noon"], "", "--until 'noon' is not a time"),
         (["--issued", "2026-10-20"], "", "no time of day"),
@@ -229,6 +233,11 @@ def test_bad_input_is_refused_before_anything_is_done(market, services, argument
     configure(market, settings)
     assert message in market.refusal("run", *arguments)
     assert not any(server.requests for server in services)
+
+
+def test_a_mistyped_cache_is_refused_and_not_created(epf):
+    assert "no prices for DE" in epf.refusal(*NAIVE_RUN)
+    assert not epf.cache.exists()
 
 
 def test_the_log_is_bounded_and_a_damaged_journal_is_replaced(market, monkeypatch):
