@@ -64,11 +64,11 @@ def main() -> None:
     settings = f"[run.units]\nDE = '{sample_folder() / 'unit.toml'}'"
     with scratch_store("DE", *(f"de/{name}" for name in _FILES), settings=settings) as store:
         commands = {"run --no-fetch": morning_after_a_month(store, date(2024, 12, 20)), "status": ["status"]}
-        rows = [(f"epf {name}", *timed_command(store, *line)) for name, line in commands.items()]
-    print_table(
-        "DE with six years of prices, a unit, and a month of archived forecasts",
-        [{"command": name, "seconds": seconds, "peak MB": round(peak)} for name, seconds, peak in rows],
-    )
+        rows = [
+            {"command": f"epf {name}", "seconds": timed_command(store, *line)[0]}
+            for name, line in commands.items()
+        ]
+    print_table("DE with six years of prices, a unit, and a month of archived forecasts", rows)
 
 
 if __name__ == "__main__":

@@ -49,12 +49,11 @@ def along_days(plot: go.Figure, first: pd.Timestamp, last: pd.Timestamp) -> go.F
         shapes=[
             shade | {"x0": day, "x1": day + DAY, "fillcolor": _SHADE} for day in days[days.day_of_week >= 5]
         ],
-        margin_b=30,
     ).update_xaxes(
         range=[days[0], days[-1] + DAY],
         dtick=86_400_000,
         ticklabelmode="period",
-        tickformat="%a %-d %b",
+        tickformat="%a<br>%-d %b",
         hoverformat="%a %-d %b %H:%M",
     )
 
