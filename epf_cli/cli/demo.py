@@ -15,12 +15,23 @@ _TOUR = (
     ("Align them, and check their quality.", "prepare"),
     ("Forecast the week after the last prices.", "forecast --issued latest -o week.csv --report week.html"),
     ("See how good such forecasts were.", "evaluate --from 2025-10-06 --to 2025-11-02"),
+    ("Search for a model's best settings.", "tune --model knn --jobs 1"),
+    ("Find the hours that stood out.", "detect-anomalies --from 2025-07-01 -o anomalies.csv"),
+    ("Say why.", "explain anomalies.csv --top 2 --report anomalies.html"),
+    ("Decide whether a gas unit should run.", "dispatch unit.toml --issued latest -o schedule.csv"),
+    (
+        "Do a morning's work onto one page, as cron would.",
+        "run --no-fetch --issued latest --report morning.html",
+    ),
+    ("See what the cache holds.", "status"),
 )
 _NEXT = """\
-All of that was simulated. For real prices, import a table with the columns time and price:
+All of that was simulated. Real German data needs no account and no key:
 
-  epf import --market DE prices.csv --timezone Europe/Berlin
-  epf forecast --market DE"""
+  epf fetch --market DE
+  epf forecast --market DE
+
+Or bring your own table, with the columns time and price: epf import prices.csv --timezone Europe/Berlin"""
 
 
 def sample_folder() -> Path:
