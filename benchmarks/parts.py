@@ -21,6 +21,7 @@ from epf_cli.models.table import ModelChoice
 
 _LAST_VIEW = date(2023, 12, 31)
 _DAYS_BACK = range(9, 729, 3)
+_COLUMNS = ("2022, day 1", "2022, all days", "2023, day 1", "2023, all days")
 _PATCHES = {
     "the recursive ridges": ("epf_cli.models.auto.linear.recursive_prediction", lambda *_: 0),
     "the stickiness at zero": ("epf_cli.features.scaling._STRETCH", 0),
@@ -29,14 +30,15 @@ _PATCHES = {
 
 
 def _mae(data: MarketData, **settings: object) -> np.ndarray:
-    """On lead day 1, and on all seven."""
+    """On lead day 1 and on all seven, in 2022 and then in 2023."""
     known = published_at(data, issue_moment(_LAST_VIEW, ISSUE_TIME, data.market.timezone))
     choice = ModelChoice("auto", settings)
     model, errors = choice.model_type(known, choice.parameters, Memo()), []
     for view in map(known.replay, _DAYS_BACK):
         hours = view.lead_slots(7)
         errors.append(np.abs(model.predict(view, 7)[hours - view.start] - known.at("price", hours)))
-    return np.array([np.mean(np.array(errors)[:, 0]), np.mean(errors)])
+    years = np.array_split(np.array(errors)[::-1], 2)
+    return np.array([part.mean() for year in years for part in (year[:, 0], year)])
 
 
 def _with_outlook(data: MarketData, pattern: str) -> MarketData:
@@ -77,10 +79,8 @@ def main() -> None:
         with patch(*_PATCHES[name]) if name in _PATCHES else nullcontext():
             mae = _mae(variant, **settings)
         whole = mae if whole is None else whole
-        day_one, week = (
-            f"{value:.2f} ({value / all_in - 1:+.1%})" for value, all_in in zip(mae, whole, strict=True)
-        )
-        rows.append({"taken out": name, "MAE on day 1": day_one, "MAE over seven days": week})
+        cells = (f"{v:.2f}" if mae is whole else f"{v / w - 1:+.1%}" for v, w in zip(mae, whole, strict=True))
+        rows.append({"taken out": name} | dict(zip(_COLUMNS, cells, strict=True)))
     print_table("What each part of auto is worth", rows)
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from epf_cli.features import climate
 from epf_cli.features.inventory import PAST_DAYS, Driver
 from epf_cli.features.outlooks import RAW_TRUST, USUAL_TRUST, DriverOutlook, fitted_trust, outlook_of
-from epf_cli.features.regression import like_days, or_zero
+from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
 from epf_cli.market.clock import DAY, Hours
 from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
 
-_LIKE_DAYS_HALF_LIFE = 14
+_LIKE_DAYS_HALF_LIFE, _LOAD_ERROR_HALF_LIFE = 14, 7
 _FADE_HOURS = {"wind": 30, "solar": 24}
 _OTHER_FADE_HOURS = 120
 # Outlooks of neighbouring days share their weather, so a few days apart they tell nearly as much.
@@ -101,7 +101,9 @@ def _seasonal_normal(
 
 
 def _as_known(known: Known, driver: Driver, hours: Hours) -> Floats:
-    """The day-ahead forecast goes first: it is what the auction cleared on, and it is out a day sooner."""
+    """For wind and solar the day-ahead forecast goes first: it is what the auction cleared on."""
+    if driver.name == "load":
+        return _load(known, *driver.parts[0], hours)
     total = np.zeros(hours.shape)
     for measured, forecast in driver.parts:
         values = known.at(forecast, hours)
@@ -109,6 +111,13 @@ def _as_known(known: Known, driver: Driver, hours: Hours) -> Floats:
         values[missing] = known.at(measured, hours[missing])
         total += values
     return total
+
+
+def _load(known: Known, measured: str, forecast: str, hours: Hours) -> Floats:
+    """Operators' load forecasts are off for weeks on end, so they only fill in, less their recent error."""
+    load, expected = known.at(measured, hours), known.at(forecast, hours)
+    error = weighted_mean((load - expected)[:PAST_DAYS], recency(PAST_DAYS, _LOAD_ERROR_HALF_LIFE))
+    return np.where(np.isnan(load), expected + or_zero(error), load)
 
 
 def _carried_on(name: str, values: Floats, expected: Floats) -> Floats:
