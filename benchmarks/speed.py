@@ -1,4 +1,4 @@
-"""How long forecasts and backtests take, as whole processes. It needs an installed copy and a quiet machine."""
+"""How long forecasts and backtests take, as whole processes."""
 
 import subprocess
 import sys

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date
@@ -14,6 +13,7 @@ import pandas as pd
 
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
+from epf_cli.cli.shared import STALE_EXIT_CODE
 from epf_cli.sources.importing import import_files
 
 TRACKS = {
@@ -24,6 +24,13 @@ TRACKS = {
 """What is imported for each track. The outlooks are simulated."""
 TRACK_DAYS = (date(2024, 1, 1), date(2024, 12, 25))
 OPEN_MARKETS = ("NP", "PJM", "BE", "FR", "DE")
+# A child starts with its parent's peak memory, so commands are started from this small process.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+exit_code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(exit_code, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def reference(name: str) -> Path:
@@ -53,13 +60,14 @@ def timed_command(store: Store, *arguments: object) -> tuple[float, float]:
     """Seconds and peak megabytes of one `epf` command, as a whole process. Needs Linux."""
     line = [sys.executable, "-m", "epf_cli", *map(str, arguments)]
     line += ["--cache", str(store.cache.path), "--market", store.market.name]
-    started = time.perf_counter()
     # Run from elsewhere, so that it is the installed copy, with its bytecode, that is timed.
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, cwd=store.cache.path)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    done = subprocess.run(
+        [sys.executable, "-c", _STOPWATCH, *line], stdout=subprocess.PIPE, cwd=store.cache.path
+    )
+    exit_code, seconds, kilobytes = map(float, done.stdout.split())
+    if exit_code not in (0, STALE_EXIT_CODE):
         sys.exit(f"Failed: {' '.join(line)}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return seconds, kilobytes / 1024
 
 
 def print_table(title: str, rows: pd.DataFrame | list[dict[str, object]], digits: int = 2) -> None:
