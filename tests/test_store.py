@@ -96,4 +96,8 @@ def test_every_outlook_is_kept_and_quarters_become_hours(epf):
         epf.add(
             pd.DataFrame({"issued": pd.Timestamp(issued), "time": times, "gen_solar": level + np.arange(8)})
         )
-    assert list(load(Store(Cache(epf.cache))).outlooks["gen_solar"]) == [101.5, 105.5, 201.5, 205.5]
+    archive = load(Store(Cache(epf.cache))).archive
+    assert [archive.run(number).values.tolist() for number in (0, 1)] == [
+        [[101.5], [105.5]],
+        [[201.5], [205.5]],
+    ]

@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -25,8 +25,13 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
         if durable:
             _flush(scratch)
         scratch.replace(path)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), str(path)) from error  # Not the scratch's name.
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_parquet(table: pd.DataFrame, path: Path) -> None:
@@ -49,6 +54,10 @@ def write_together(folder: Path, tables: Mapping[Path, pd.DataFrame]) -> None:
     finally:
         shutil.rmtree(staging, ignore_errors=True)
     finish_commit(folder)
+
+
+def is_half_written(folder: Path) -> bool:
+    return any((folder / _COMMITTED).rglob("*.parquet"))
 
 
 def finish_commit(folder: Path) -> None:

@@ -10,12 +10,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-from epf_cli.cache.files import finish_commit, replacing
+from epf_cli.cache.files import finish_commit, is_half_written, replacing
 from epf_cli.cache.settings import Settings, read_toml
 from epf_cli.errors import BadInputError, EpfError
 
 FORMAT = 1
+_FORMAT_TEXT = json.dumps({"format": FORMAT})
 _LOCK_WAIT_SECONDS = 300
+_CANNOT_WRITE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
 
 
 class Cache:
@@ -26,8 +28,7 @@ class Cache:
         self._format_file = self.path / "format.json"
         if self.path.exists() and not self.path.is_dir():
             raise BadInputError(f"The cache {self.path} is a file. Give --cache a folder.")
-        if self._format_file.exists():
-            self._check_format()
+        self._check_format()
 
     @property
     def settings_file(self) -> Path:
@@ -44,7 +45,7 @@ class Cache:
         with self._locked():
             if not self._format_file.exists():
                 with replacing(self._format_file) as scratch:
-                    scratch.write_text(json.dumps({"format": FORMAT}) + "\n", "utf-8")
+                    scratch.write_text(_FORMAT_TEXT + "\n", "utf-8")
             yield
 
     @contextmanager
@@ -56,8 +57,13 @@ class Cache:
                     stack.enter_context(self._locked())
                 except OSError as error:
                     # Whoever cannot take the lock cannot write either, and may still read.
-                    if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+                    if error.errno not in _CANNOT_WRITE:
                         raise
+                    if is_half_written(self.path):
+                        raise EpfError(
+                            f"A write to {self.path} was interrupted, and cannot be completed: {error}. "
+                            "Nothing is lost. Any epf command that may write there will complete it."
+                        ) from None
             yield
 
     @cached_property
@@ -71,6 +77,7 @@ class Cache:
         except Timeout:
             raise EpfError(f"Another epf is still writing to {self.path}. Try again when it ends.") from None
         try:
+            self._check_format()  # A newer epf may have held the lock.
             finish_commit(self.path)
             yield
         finally:
@@ -79,8 +86,13 @@ class Cache:
     def _check_format(self) -> None:
         try:
             found = int(json.loads(self._format_file.read_bytes())["format"])
+        except FileNotFoundError:
+            return
         except (ValueError, KeyError, TypeError):
-            raise EpfError(f"{self._format_file} is damaged. Restore it from a backup.") from None
+            raise EpfError(
+                f"{self._format_file} is damaged. Restore it from a backup or, if no newer epf has used this "
+                f"cache, write {_FORMAT_TEXT} into it."
+            ) from None
         if found > FORMAT:
             raise BadInputError(
                 f"The cache {self.path} has format {found}, and this epf reads up to {FORMAT}. Upgrade epf."

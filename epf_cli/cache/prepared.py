@@ -1,16 +1,21 @@
 """Merging a market's sources and resolutions into one aligned table."""
 
+import hashlib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import reduce
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from epf_cli.cache.store import Batch, Resolution, Store
+from epf_cli.cache.store import Batch, Resolution, Store, outlook_batch, read_stored, stored_columns
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock
 from epf_cli.market.columns import in_table_order
 from epf_cli.market.data import MarketData
+from epf_cli.market.outlook_archive import KEYS
 
 SERVICE_ORDER = ("entsoe", "smard", "energy-charts", "dwd", "mosmix", "open-meteo")
 _ORDER = ("entsoe-file", "smard-file", "energy-charts-file", *SERVICE_ORDER)
@@ -25,19 +30,41 @@ def prepared_table(store: Store, minutes: int = 60) -> pd.DataFrame:
 def load(store: Store) -> MarketData:
     """All that models and backtests need, merged afresh from what the cache holds now."""
     with store.cache.reading():
-        values, outlooks = _held(store), _by_resolution(store.outlooks())
+        values, by_month = _held(store), groupby(store.outlook_paths(), lambda path: path.name)
+        months = [_Month({path: path.read_bytes() for path in paths}) for _, paths in by_month]
     hourly = _aligned(values, 60, store.market.timezone)
     fine_prices = {
         resolution: table[["price"]].dropna()
         for resolution, table in values.items()
         if resolution.minutes < 60 and "price" in table
     }
-    data = MarketData(store.market, hourly)
+    data = MarketData(store.market, hourly, outlooks=months)
     if fine_prices:
         data.quarter_prices = _at_resolution(fine_prices, 15)["price"]
-    if outlooks:
-        data.outlooks = _at_resolution(outlooks, 60).reset_index()
     return data
+
+
+@dataclass(frozen=True)
+class _Month:
+    """A month's outlooks. The files are held as they were, since a fetch may replace them at any time."""
+
+    files: dict[Path, bytes]
+
+    def keys(self) -> pd.DataFrame:
+        return pd.concat(read_stored(path, KEYS, content) for path, content in self.files.items())
+
+    def columns(self) -> list[str]:
+        return [name for file in self.files.items() for name in stored_columns(*file)]
+
+    def table(self) -> pd.DataFrame:
+        batches = [outlook_batch(*file) for file in self.files.items()]
+        return _at_resolution(_by_resolution(batches), 60).reset_index()
+
+    def digest(self) -> bytes:
+        return b"".join(
+            "/".join(path.parts[-3:]).encode() + hashlib.sha256(content).digest()
+            for path, content in self.files.items()
+        )
 
 
 def _held(store: Store) -> dict[Resolution, pd.DataFrame]:

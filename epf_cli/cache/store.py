@@ -1,6 +1,8 @@
 """One market's values and outlooks, kept by source and resolution."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -16,6 +18,19 @@ from epf_cli.errors import BadInputError, EpfError
 from epf_cli.market.columns import in_table_order
 
 KEY_COLUMNS = ("issued", "time", "date")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+class DamagedFileError(EpfError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(path, cause)
+
+    def __str__(self) -> str:
+        path, cause = self.args
+        return (
+            f"{path} is damaged ({cause}). It was left as it is. Restore it from a backup, or move it out "
+            "of the cache and fetch or import that data again."
+        )
 
 
 class Resolution(StrEnum):
@@ -61,7 +76,7 @@ class Store:
     def __init__(self, cache: Cache, market: str | None = None) -> None:
         self.cache = cache
         self.market = cache.settings.find_market(market)
-        self.path = cache.path / "markets" / self.market.name
+        self.path = cache.path / "markets" / _folder_name("market", self.market.name)
 
     def add(self, batches: Iterable[Batch]) -> Change:
         """Stores all the batches or none. A value replaces its source's older one; NaN does not."""
@@ -91,14 +106,23 @@ class Store:
                 for path in sorted(self.path.glob(f"values/{source}/{resolution}.parquet"))
             ]
 
-    def outlooks(self, source: str = "*") -> list[Batch]:
-        batches = []
+    def outlook_paths(self, source: str = "*") -> list[Path]:
+        """A file for each month of issue, source and resolution, oldest first."""
+        patterns = (f"outlooks/{source}/{resolution}/????-??.parquet" for resolution in Resolution)
+        return sorted((path for one in patterns for path in self.path.glob(one)), key=lambda p: (p.name, p))
+
+    def outlooks(self, source: str, months: int = 0) -> list[Batch]:
+        """A batch for each file of the newest so many months that have any, or of all."""
         with self.cache.reading():
-            for resolution in Resolution:
-                for folder in sorted(self.path.glob(f"outlooks/{source}/{resolution}")):
-                    if months := [_read_values(path) for path in sorted(folder.glob("????-??.parquet"))]:
-                        batches.append(Batch(folder.parent.name, resolution, pd.concat(months)))
-        return batches
+            paths = self.outlook_paths(source)
+            newest = sorted({path.name for path in paths})[-months:]
+            return [outlook_batch(path) for path in paths if path.name in newest]
+
+    def outlook_issues(self, source: str) -> pd.DatetimeIndex:
+        """When each of a source's outlooks was issued, oldest first."""
+        with self.cache.reading():
+            tables = [read_stored(path, ["issued"]) for path in self.outlook_paths(source)]
+        return pd.DatetimeIndex(sorted({at for table in tables for at in table["issued"].unique()}), tz="UTC")
 
     def keep_result(self, name: str, table: pd.DataFrame) -> Path:
         """Leaves a command's table in the cache, in place of its previous one."""
@@ -108,10 +132,8 @@ class Store:
         return path
 
     def _files_of(self, batch: Batch) -> Iterator[tuple[Path, pd.DataFrame]]:
-        if not FOLDER_NAME.fullmatch(batch.source):
-            raise BadInputError(f"The source name {batch.source!r} may hold only letters, digits, - and _.")
         # Lower case, because Windows and macOS would take two spellings for one folder.
-        source = batch.source.lower()
+        source = _folder_name("source", batch.source).lower()
         values = batch.values.dropna(how="all").dropna(how="all", axis="columns").astype(float)
         if values.empty:
             return
@@ -126,23 +148,56 @@ class Store:
             yield self.path / "outlooks" / source / batch.resolution / f"{year}-{month:02}.parquet", runs
 
 
-def read_stored(path: Path) -> pd.DataFrame:
-    """A table in the cache. A damaged one stops the command, so that nothing is written over it."""
+def read_stored(path: Path, columns: list[str] | None = None, content: bytes | None = None) -> pd.DataFrame:
+    """A table in the cache, from its `content` if that has been read already."""
+    with _opened(path, content) as file:
+        table = file.read(columns)
+        if table.num_rows != file.metadata.num_rows or {*(columns or ())} - {*table.column_names}:
+            raise ValueError("part of it is missing")
+        return table.to_pandas()
+
+
+def stored_columns(path: Path, content: bytes | None = None) -> list[str]:
+    with _opened(path, content) as file:
+        return list(file.schema_arrow.names)
+
+
+def outlook_batch(path: Path, content: bytes | None = None) -> Batch:
+    return Batch(path.parent.parent.name, Resolution(path.parent.name), _read_values(path, content))
+
+
+@contextmanager
+def _opened(path: Path, content: bytes | None) -> Iterator[pq.ParquetFile]:
+    """A damaged file stops the command, so that nothing is written over it."""
+    source = path if content is None else pa.BufferReader(content)
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            return file.read().to_pandas()
-    except PermissionError:
+        with pq.ParquetFile(source, page_checksum_verification=True) as file:
+            # The footer has no checksum, but pandas leaves a second list of the columns in it.
+            listed = (file.schema_arrow.pandas_metadata or {}).get("columns")
+            if listed and {column["field_name"] for column in listed} != {*file.schema_arrow.names}:
+                raise ValueError("its columns are not those that it lists")
+            yield file
+    except (PermissionError, FileNotFoundError, MemoryError):
         raise
-    except (pa.ArrowException, OSError) as error:
-        raise EpfError(
-            f"{path} is damaged ({error}). It was left as it is. Restore it from a backup, or move it out "
-            "of the cache and fetch or import that data again."
-        ) from None
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+        raise DamagedFileError(path, error) from None
 
 
-def _read_values(path: Path) -> pd.DataFrame:
-    table = read_stored(path)
-    return table.set_index([key for key in KEY_COLUMNS if key in table])
+def _read_values(path: Path, content: bytes | None = None) -> pd.DataFrame:
+    table = read_stored(path, content=content)
+    keys = ["date"] if path.stem == Resolution.DAY else ["time"]
+    keys = ["issued", *keys] if path.parent.parent.parent.name == "outlooks" else keys
+    if set(table.select_dtypes(exclude="number")) != set(keys) or table[keys].isna().any(axis=None):
+        raise DamagedFileError(path, f"it must hold {' and '.join(keys)}, and otherwise numbers")
+    return table.set_index(keys)
+
+
+def _folder_name(kind: str, name: str) -> str:
+    if not FOLDER_NAME.fullmatch(name):
+        raise BadInputError(f"The {kind} name {name!r} may hold only letters, digits, - and _.")
+    if _WINDOWS_DEVICE.fullmatch(name):
+        raise BadInputError(f"The {kind} name {name!r} cannot be a folder's on Windows. Choose another.")
+    return name
 
 
 def _merge(held: pd.DataFrame, arriving: pd.DataFrame) -> tuple[pd.DataFrame, Change]:

@@ -14,7 +14,7 @@ from epf_cli.market import clock
 from epf_cli.market.choices import MOST_DAYS, Inputs
 from epf_cli.market.clock import DAY, HOUR, Hours
 from epf_cli.market.columns import Kind, kind_of
-from epf_cli.market.data import Floats, MarketData, Run
+from epf_cli.market.data import Floats, MarketData
 from epf_cli.market.zones import Market
 
 ISSUE_TIME = time(11, 30)
@@ -148,9 +148,9 @@ class Known:
         """Observed weather or, where none has come, what the last outlook before each hour expected."""
         values = self.at(column, hours)
         if self._run_count and column in self._data.outlook_columns:
-            settled = hours <= clock.hour_number(self._data.runs[self._run_count - 1].issued)
+            settled = hours <= clock.hour_number(self._data.archive.issued[self._run_count - 1])
             if (wanted := np.isnan(values) & settled).any():
-                values[wanted] = self._data.last_expected(column, hours[wanted])
+                values[wanted] = self._data.archive.last_expected(column, hours[wanted])
         return values
 
     def quarter_prices(self, hours: Hours) -> Floats:
@@ -184,22 +184,22 @@ class Known:
 
     @cached_property
     def last_outlook_issued(self) -> datetime | None:
-        count = self._data.runs_issued_by(self.issued)
-        return self._data.runs[count - 1].issued if count else None
+        count = self._data.archive.issued_by(self.issued)
+        return self._data.archive.issued[count - 1] if count else None
 
     @cached_property
     def outlook_age_days(self) -> int | None:
         """The age of the outlook that this forecast, or the one it is a replay for, rests on."""
         if self._replayed_outlook_age is not None or not self._runs:
             return self._replayed_outlook_age
-        return (self.issued - self._runs[-1].issued).days
+        return (self.issued - self._data.archive.issued[self._runs[-1]]).days
 
     def outlook(self, hours: Hours) -> Outlook:
         """The outlooks for these hours. With hindsight, the observed weather stands in, at a lead of zero."""
         flat, names = hours.ravel(), self._data.outlook_columns
         values = np.full((len(flat), len(names)), np.nan)
         leads = values.copy()
-        for run in reversed(self._runs):
+        for run in map(self._data.archive.run, reversed(self._runs)):
             rows = np.minimum(run.hours.searchsorted(flat), len(run.hours) - 1)
             fill = np.isnan(values) & (run.hours[rows] == flat)[:, None]
             values = np.where(fill, run.values[rows], values)
@@ -292,15 +292,15 @@ class Known:
 
     @cached_property
     def _run_count(self) -> int:
-        return self._data.runs_issued_by(self.issued - DAY * (self._replayed_outlook_age or 0))
+        return self._data.archive.issued_by(self.issued - DAY * (self._replayed_outlook_age or 0))
 
     @cached_property
-    def _runs(self) -> list[Run]:
+    def _runs(self) -> range:
         """The outlooks in use, oldest first. A replay does not make do with older ones than its forecast."""
-        age = self._replayed_outlook_age
-        if age is not None and self._run_count == self._data.runs_issued_by(self.issued - DAY * (age + 2)):
-            return []
-        return self._data.runs[self._data.runs_issued_by(self.issued - _OLDEST_OUTLOOK) : self._run_count]
+        age, issued_by = self._replayed_outlook_age, self._data.archive.issued_by
+        if age is not None and self._run_count == issued_by(self.issued - DAY * (age + 2)):
+            return range(0)
+        return range(issued_by(self.issued - _OLDEST_OUTLOOK), self._run_count)
 
     @property
     def nominal_issue_hour(self) -> int:

@@ -22,8 +22,7 @@ def stored(epf, source, resolution="15min"):
 
 
 def outlooks(epf, source):
-    (batch,) = Store(Cache(epf.cache), epf.market).outlooks(source)
-    return batch.values
+    return pd.concat(batch.values for batch in Store(Cache(epf.cache), epf.market).outlooks(source))
 
 
 def outcomes(epf, *arguments, exit_code=0):

@@ -90,9 +90,9 @@ def _read(visit: Visit, station: Station, held: pd.DataFrame, age: int, days: Da
 
 
 def _feeds(visit: Visit) -> list[Feed]:
-    held = pd.DataFrame(index=pd.DatetimeIndex([], tz="UTC"))
-    for batch in visit.store.outlooks(NAME):
-        held = batch.values.notna().groupby(level="issued").any()
+    # The server's runs are a few days old, so older months need not be read.
+    months = [batch.values.notna().groupby(level="issued").any() for batch in visit.store.outlooks(NAME, 2)]
+    held = pd.concat(months).eq(True) if months else pd.DataFrame(index=pd.DatetimeIndex([], tz="UTC"))
     return [
         Feed(station.place, partial(_read, visit, station, held, age), visit.today, visit.today)
         for age in range(_MOST_RUNS_LISTED)

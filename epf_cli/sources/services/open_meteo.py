@@ -152,10 +152,10 @@ def _if_in_plan(read: Callable[[Days], Harvest], days: Days) -> Harvest:
 
 def _feeds(visit: Visit) -> list[Feed]:
     today, timezone = visit.today, visit.market.timezone
-    newest, days_with_runs = None, set()
-    for batch in visit.store.outlooks(NAME):
-        issued = batch.values.index.unique("issued")
-        newest, days_with_runs = batch.values.loc[issued.max()], set(clock.market_days(issued, timezone).date)
+    issued, newest = visit.store.outlook_issues(NAME), None
+    days_with_runs = set(clock.market_days(issued, timezone).date)
+    for batch in visit.store.outlooks(NAME, 1):
+        newest = batch.values.loc[batch.values.index.unique("issued").max()]
     columns = [f"{place.name}__{name}" for place in PLACES[visit.market.name] for name in _VARIABLES.values()]
     older = partial(_if_in_plan, partial(_past, visit, _PAST))
     archive = partial(_if_in_plan, partial(_archive, visit))
