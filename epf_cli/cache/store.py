@@ -154,7 +154,7 @@ def read_stored(path: Path, columns: list[str] | None = None, content: bytes | N
         table = file.read(columns)
         if table.num_rows != file.metadata.num_rows or {*(columns or ())} - {*table.column_names}:
             raise ValueError("part of it is missing")
-        return table.to_pandas()
+        return table.to_pandas(ignore_metadata=True)
 
 
 def stored_columns(path: Path, content: bytes | None = None) -> list[str]:

@@ -1,0 +1,1 @@
+from tests.morning.conftest import market, move_to, services  # noqa: F401
