@@ -18,7 +18,7 @@ QUANTILES = ["q05", "q10", "q25", "q50", "q75", "q90", "q95"]
 
 @dataclass
 class Epf:
-    """Runs a command in this process, and checks its exit code."""
+    """Runs a command in this process, and checks its exit code unless that is None."""
 
     cache: Path
     market: str = "DE"
@@ -26,7 +26,7 @@ class Epf:
     def __call__(self, command, *arguments, exit_code=0):
         line = [command, "--cache", str(self.cache), "--market", self.market, *map(str, arguments)]
         result = CliRunner().invoke(app, line, catch_exceptions=False)
-        assert result.exit_code == exit_code, result.output
+        assert exit_code in (None, result.exit_code), result.output
         return result
 
     def table(self, *arguments, exit_code=0):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pandas as pd
 
@@ -35,7 +36,7 @@ class Excerpt(Store):
     def values(self, source: str = "*") -> list[Batch]:
         return self._batches
 
-    def outlooks(self, source: str = "*") -> list[Batch]:
+    def outlook_paths(self, source: str = "*") -> list[Path]:
         return []
 
 
@@ -74,12 +75,8 @@ def _by_kind(values: pd.DataFrame) -> pd.DataFrame:
 
 
 def _outlook_rows(store: Store, now: datetime) -> Iterator[tuple[str, str, datetime, datetime, int]]:
-    """Reads the first and the last months only."""
-    with store.cache.reading():
-        for folder in sorted(store.path.glob("outlooks/*")):
-            months = sorted(folder.glob("*/????-??.parquet"), key=lambda path: path.name)
-            months = [path for path in months if path.stem <= f"{now:%Y-%m}"]
-            times = [pd.read_parquet(path, columns=["issued"])["issued"] for path in months[:1] + months[-2:]]
-            if times and len(issued := pd.concat(times).loc[lambda time: time <= now]):
-                behind = max((now - issued.max() - _OUTLOOK_EVERY) // clock.HOUR, 0)
-                yield "outlooks issued", folder.name, issued.min(), issued.max(), behind
+    for source in sorted({path.parent.parent.name for path in store.outlook_paths()}):
+        issued = store.outlook_issues(source)
+        if len(issued := issued[issued <= now]):
+            behind = max((now - issued[-1] - _OUTLOOK_EVERY) // clock.HOUR, 0)
+            yield "outlooks issued", source, issued[0], issued[-1], behind

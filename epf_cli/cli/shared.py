@@ -31,7 +31,8 @@ STALE_EXIT_CODE = 3
 
 def completing(names: Iterable[str]) -> Callable[[str], list[str]]:
     def complete(incomplete: str) -> list[str]:
-        return [name for name in names if name.lower().startswith(incomplete.lower())]
+        before, comma, typed = incomplete.rpartition(",")
+        return [before + comma + name for name in names if name.lower().startswith(typed.lower())]
 
     return complete
 

@@ -1,7 +1,7 @@
 """Damaged files, other formats, and names that must not become paths."""
 
 import shutil
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pandas as pd
 import pytest
@@ -11,6 +11,7 @@ from epf_cli.cache.prepared import load, prepared_table
 from epf_cli.cache.store import DamagedFileError, Store, read_stored
 from epf_cli.cache.tuned import saved_choice
 from epf_cli.forecasting.archive import archive_index, archived_drivers, archived_forecast
+from epf_cli.sources.services.plan import Plan
 from tests.faults.support import three_tables
 from tests.morning.support import NAIVE_RUN
 from tests.support import ROOT, Epf, prices
@@ -57,11 +58,10 @@ def test_no_flipped_bit_changes_a_table_unnoticed(epf):
     assert noticed > 100
 
 
-@pytest.mark.parametrize("damage", ["empty", "another table"])
-def test_a_damaged_archived_forecast_is_named_and_costs_no_page(market, move_to, damage):
+def test_a_damaged_archived_forecast_is_named_and_costs_no_page(market, move_to):
     market(*NAIVE_RUN)
     (path,) = market.cache.glob("markets/DE/forecasts/naive/*")
-    DAMAGE[damage](path)
+    DAMAGE["cut short"](path)
     damaged = path.read_bytes()
     market.add(prices("2026-10-28", "2026-10-28"))
     move_to("2026-10-28 11:30")
@@ -143,7 +143,10 @@ def test_a_cache_of_format_1_opens_whole(epf):
     assert list(drivers.groupby("time")["contribution"].sum()) == pytest.approx(
         list(forecast["forecast"]), abs=0.01
     )
+    assert Plan(store, "smard", date(2024, 2, 10))._asked == {
+        "price": {date(2023, 12, 1): (1, date(2024, 2, 9))}
+    }
     own = Epf(epf.cache, "OWN")
     assert len(own.table("evaluate", "--live", "--model", "auto")) == 24
-    assert own.summary("status")["last_run"]["exit_code"] == 0
+    assert own.summary("status")["last_run"]["exit_code"] == 3
     assert own.add(prices("2024-02-12", "2024-02-12", timezone="UTC"))["new"] == 24

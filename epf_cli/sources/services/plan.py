@@ -18,6 +18,7 @@ YOUNG_GAP_DAYS = 21
 # A column that ends, as nuclear power did, stops counting as a gap after the longest stretch that a
 # cut-short reply could have left out.
 _ENDED_AFTER = 28 * DAY
+_NOTED = ["feed", "day", "times", "last"]
 
 
 def days_between(first: date, last: date) -> list[date]:
@@ -66,7 +67,7 @@ class Plan:
         self.coverage = Coverage(store.values(source), store.market.timezone)
         self._asked: dict[str, dict[date, tuple[int, date]]] = {}
         if self._path.exists():
-            for feed, day, times, last in read_stored(self._path).itertuples(index=False):
+            for feed, day, times, last in read_stored(self._path, _NOTED).itertuples(index=False):
                 self._asked.setdefault(feed, {})[day] = times, last
 
     def wanted(self, feed: Feed, days: Days, everything: bool) -> list[date]:
@@ -96,4 +97,4 @@ class Plan:
         rows = [(feed, day, *tries) for feed, days in self._asked.items() for day, tries in days.items()]
         if rows or self._path.exists():
             with self._store.cache.writing():
-                write_parquet(pd.DataFrame(rows, columns=["feed", "day", "times", "last"]), self._path)
+                write_parquet(pd.DataFrame(rows, columns=_NOTED), self._path)
