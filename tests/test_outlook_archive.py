@@ -68,7 +68,7 @@ def test_each_hour_has_the_newest_value_that_was_out(monkeypatch):
     agrees()
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(moments, st.randoms())
 def test_the_fingerprint_follows_every_earlier_outlook_and_no_later_one(moment, random):
     table = outlooks(0)

@@ -145,7 +145,8 @@ class Store:
             return
         issued = values.index.get_level_values("issued")
         for (year, month), runs in values.groupby([issued.year, issued.month]):
-            yield self.path / "outlooks" / source / batch.resolution / f"{year}-{month:02}.parquet", runs
+            path = self.path / "outlooks" / source / batch.resolution / f"{year}-{month:02}.parquet"
+            yield path, runs.dropna(how="all", axis="columns")
 
 
 def read_stored(path: Path, columns: list[str] | None = None, content: bytes | None = None) -> pd.DataFrame:

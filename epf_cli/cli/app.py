@@ -1,7 +1,9 @@
 """The `epf` command."""
 
 import io
+import os
 import sys
+import threading
 from importlib import import_module
 from typing import Annotated
 
@@ -10,6 +12,7 @@ import typer
 from epf_cli import __version__
 from epf_cli.cli.shared import reporting_errors
 
+_INTERRUPTED = 130
 # Each module has a `command` function and an `EXAMPLE` for the end of its help.
 COMMANDS = {
     "demo": "demo",
@@ -58,4 +61,11 @@ def main() -> None:
         # A console that is not UTF-8 should lose a character, not the result.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    app()
+    try:
+        app()
+    except SystemExit as ending:
+        # Python would wait for each request that is under way to time out. What had come is saved by now.
+        asking = any(thread.name.startswith("ThreadPoolExecutor") for thread in threading.enumerate())
+        if ending.code == _INTERRUPTED and asking:
+            os._exit(_INTERRUPTED)
+        raise
