@@ -33,7 +33,11 @@ def test_damaged_data_is_named_and_left_alone_until_it_is_moved_away(epf, tmp_pa
     epf.add(prices("2023-12-20", "2024-01-29"))
     DAMAGE[damage](path := epf.cache / "markets" / "DE" / name)
     before = epf.files()
-    for line in (("import", *files), ("forecast", "--model", "naive", "--issued", "2024-01-31T11:30"), ("status",)):
+    for line in (
+        ("import", *files),
+        ("forecast", "--model", "naive", "--issued", "2024-01-31T11:30"),
+        ("status",),
+    ):
         message = epf(*line, exit_code=1).stderr
         assert f"{path} is damaged" in message
         assert "move it out" in message

@@ -108,5 +108,7 @@ def test_a_killed_run_leaves_whole_pages_and_the_next_completes_the_archive(mark
     for killed in map(Epf, copies):
         assert report(killed).read_text("utf-8").rstrip().endswith("</html>")
         assert len(pd.read_csv(report(killed, "latest.csv"))) == 96
+    # Each state of the archive is worth a run of its own.
+    for killed in {tuple(archived(Epf(copy))): Epf(copy) for copy in copies}.values():
         killed(*NAIVE_RUN, "--days", 1)
         assert archived(killed) == archived(market)

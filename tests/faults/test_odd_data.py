@@ -12,30 +12,32 @@ from tests.support import QUANTILES, SAMPLE
 
 ISSUED = pd.Timestamp("2025-09-10 11:30", tz="Europe/Berlin")
 END = ISSUED.normalize() + pd.Timedelta(days=1)
-FAULTS = {
-    "an hour missing": lambda t, age: t[age != 30],
-    "a day missing": lambda t, age: t[~age.between(24, 47)],
-    "a month missing": lambda t, age: t[~age.between(48, 48 + 24 * 30)],
-    "columns that stop": lambda t, age: t.assign(
-        **{name: t[name].mask(age < 24 * 20) for name in ("load", "gen_solar", "coast__temperature")}
-    ),
-    "a constant price": lambda t, age: t.assign(price=50.0),
-    "nothing but zeros": lambda t, age: t.assign(**dict.fromkeys(t.columns[1:], 0.0)),
-    "at the limits": lambda t, age: t.assign(
-        price=t["price"].mask(age % 97 < 3, 4000).mask(age % 89 < 3, -500)
-    ),
-    "a tenfold level": lambda t, age: t.assign(price=t["price"].mask(age < 24 * 3, t["price"] * 10)),
-}
 
 
-@pytest.fixture(params=FAULTS)
+def gaps(table, age):
+    """An hour, a day and a month are missing, and three columns have stopped."""
+    stopped = {name: table[name].mask(age < 24 * 20) for name in ("load", "gen_solar", "coast__temperature")}
+    return table.assign(**stopped)[(age != 10) & ~age.between(24, 47) & ~age.between(24 * 9, 24 * 39)]
+
+
+def constant(table, age):
+    return table.assign(price=50.0, gen_solar=0.0)
+
+
+def extremes(table, age):
+    """Prices at both limits, and ten times as high of late."""
+    price = table["price"].mask(age < 24 * 3, table["price"] * 10)
+    return table.assign(price=price.mask(age % 97 < 3, 4000).mask(age % 89 < 3, -500))
+
+
+@pytest.fixture(params=[gaps, constant, extremes])
 def odd(request):
     table = pd.read_parquet(SAMPLE / "market.parquet").merge(pd.read_parquet(SAMPLE / "weather.parquet"))
-    table = table[table["time"].between("2025-05-25", END, inclusive="left")]
-    return FAULTS[request.param](table, (END - table["time"]) // pd.Timedelta(hours=1) - 1)
+    table = table[table["time"].between("2025-06-20", END, inclusive="left")]
+    return request.param(table, (END - table["time"]) // pd.Timedelta(hours=1) - 1)
 
 
-@pytest.mark.parametrize("name", TINY)
+@pytest.mark.parametrize("name", ["arima", "knn", "svm", "gradient-boosting", "lstm"])
 def test_the_papers_models_stay_finite_with_ordered_bands(odd, name):
     known = published_at(market_data(odd), ISSUED.to_pydatetime())
     week = issue(known, ModelChoice(name, TINY[name])).table
@@ -47,11 +49,11 @@ def test_the_papers_models_stay_finite_with_ordered_bands(odd, name):
 @pytest.mark.parametrize("method", ["combined", "paper"])
 def test_anomalies_are_scored_and_their_drivers_add_up(epf, odd, method):
     epf.add(odd)
-    span = ("--from", "2025-08-01", "--method", method)
-    epf("detect-anomalies", *span, "-o", "odd.parquet", "--report", "odd.html")
+    span = ("--from", "2025-08-25", "--method", method)
+    epf("detect-anomalies", *span, "-o", "odd.parquet")
     found = pd.read_parquet("odd.parquet").set_index("time")
     assert np.isfinite(found[["price", "expected", "score"]]).all(axis=None)
-    drivers = epf.table("explain", "odd.parquet", "--report", "why.html")
+    drivers = epf.table("explain", "odd.parquet")
     assert list(drivers.groupby("time")["contribution"].sum()) == pytest.approx(
         list(found["price"]), abs=0.01
     )

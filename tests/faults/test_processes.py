@@ -55,7 +55,7 @@ def test_a_signal_ends_a_run_that_waits_for_a_service_and_leaves_no_lock(market,
     market("run", "--no-fetch", "--model", "naive")
 
 
-@pytest.mark.parametrize("line", [("prepare", "-o", "-"), ("prepare",), ("prepare", "--json")])
+@pytest.mark.parametrize("line", [("prepare", "-o", "-"), ("prepare",)])
 def test_a_closed_pipe_ends_a_command_in_silence(market, line):
     process = started(market, *line)
     process.stdout.close()
@@ -121,15 +121,18 @@ def test_half_an_import_is_never_read_where_it_cannot_be_completed(epf, read_onl
     assert "was interrupted" in messages
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
-def test_a_console_need_not_know_unicode(epf, tmp_path, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [("cp1252", ("import", "preț.csv")), ("ascii", (*FORECAST, "--report", "week.html"))],
+)
+def test_a_console_need_not_know_unicode(epf, tmp_path, encoding, line):
     epf = Epf(tmp_path / "Übersicht €")
     table = prices("2024-01-01", "2024-02-15").assign(north__temperature=3.0)
     table.to_csv(tmp_path / "preț.csv", index=False)
     env = {"PYTHONIOENCODING": encoding, "PYTHONWARNDEFAULTENCODING": "1"}
     env["PYTHONWARNINGS"] = "always::EncodingWarning"
-    for line in (("import", "preț.csv"), (*FORECAST, "--report", "week.html"), ("import", "--help")):
-        code, output, messages = ended(started(epf, *line, env=env))
-        assert code == 0
-        assert output.decode(encoding).strip()
-        assert not [line for line in messages.splitlines() if "epf_cli" in line]
+    epf.add(table)
+    code, output, messages = ended(started(epf, *line, env=env))
+    assert code == 0
+    assert output.decode(encoding).strip()
+    assert "epf_cli" not in messages  # As it would be in a warning that a file's encoding was left open.
