@@ -84,7 +84,6 @@ def _commands(files: list[Path], day: str) -> dict[str, list[object]]:
     issued = ["--issued", f"{day}T11:30"]
     week_before = f"{pd.Timestamp(day) - pd.Timedelta(days=6):%Y-%m-%d}"
     return {
-        "--help": ["forecast", "--help"],
         "import": ["import", *files],
         "status": ["status"],
         "prepare": ["prepare"],

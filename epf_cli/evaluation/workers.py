@@ -71,7 +71,8 @@ def _work(name: str, parcel: np.ndarray, number: int, task: Any) -> tuple[int, A
 def _on_cores(jobs: int, name: str, parcel: np.ndarray, tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
     from joblib import Parallel, delayed, parallel_config
 
-    with parallel_config("loky", inner_max_num_threads=1):
+    # Workers outlive a parent that is killed, until they have been idle for so long.
+    with parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=_WAIT_SECONDS):
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
     try:
         yield from parallel(delayed(_work)(name, parcel, *numbered) for numbered in enumerate(tasks))
