@@ -91,7 +91,7 @@ class MarketData:
         by_kind: dict[Kind, Hashes] = {}
         for name, values in self.padded.items():
             kind = kind_of(name)
-            by_kind[kind] = by_kind.get(kind, np.uint64(0)) + row_hashes(rows, [name], [values[1:-1]])
+            by_kind[kind] = by_kind.get(kind, np.zeros_like(rows)) + row_hashes(rows, [name], [values[1:-1]])
         if not self.quarter_prices.empty:
             times = self.quarter_prices.index
             cells = row_hashes(pd.util.hash_array(times.asi8), ["quarters"], [self.quarter_prices.to_numpy()])

@@ -1,6 +1,7 @@
 """Hashes that add up cell by cell, so that every cut of a table costs one look-up."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 Hashes = NDArray[np.uint64]
 
 
-def row_hashes(keys: Hashes, columns: Sequence[str], values: Sequence[NDArray[np.float64]]) -> Hashes:
+def row_hashes(keys: Hashes, columns: Sequence[str], values: Sequence[NDArray[np.floating[Any]]]) -> Hashes:
     """For each row, the sum over its cells. An empty cell counts for nothing."""
     total = np.zeros(len(keys), np.uint64)
     for name, column in zip(pd.util.hash_array(np.array(columns, dtype=object)), values, strict=True):

@@ -17,7 +17,7 @@ END = ISSUED.normalize() + pd.Timedelta(days=1)
 def gaps(table, age):
     """An hour, a day and a month are missing, and three columns have stopped."""
     stopped = {name: table[name].mask(age < 24 * 20) for name in ("load", "gen_solar", "coast__temperature")}
-    return table.assign(**stopped)[(age != 10) & ~age.between(24, 47) & ~age.between(24 * 9, 24 * 39)]
+    return table.assign(**stopped)[(age != 10) & ~age.between(24, 47) & ~age.between(24 * 25, 24 * 55)]
 
 
 def constant(table, age):
@@ -33,7 +33,7 @@ def extremes(table, age):
 @pytest.fixture(params=[gaps, constant, extremes])
 def odd(request):
     table = pd.read_parquet(SAMPLE / "market.parquet").merge(pd.read_parquet(SAMPLE / "weather.parquet"))
-    table = table[table["time"].between("2025-06-20", END, inclusive="left")]
+    table = table[table["time"].between("2025-05-25", END, inclusive="left")]
     return request.param(table, (END - table["time"]) // pd.Timedelta(hours=1) - 1)
 
 
