@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import time_machine
 
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
@@ -193,3 +194,78 @@ def test_bands_follow_errors_by_lead_by_hour_and_into_a_new_regime():
     np.testing.assert_allclose(calm[..., list(LEVELS).index(0.9)], 1.2816 * sizes, rtol=0.2)
     came[-10:] *= 4
     assert (error_quantiles(np.zeros(came.shape), came, scales)[..., -1] > 1.4 * calm[..., -1]).all()
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "hours"),
+    [
+        ("load_forecast", 0, slice(17, 21)),
+        ("price_exaa", 0, slice(0, 24)),
+        ("coast__wind_speed_100m", -999, slice(9, 12)),
+    ],
+)
+def test_an_impossible_input_counts_as_a_gap(tmp_path, column, value, hours):
+    is_outlook = "__" in column
+    market = sample("market")
+    table = one_outlook() if is_outlook else market.assign(price_exaa=market["price"] + 1)
+    odd = table["time"].isin(pd.date_range(TOMORROW, periods=24, freq="h")[hours])
+    weeks = []
+    for name, filling in (("wrong", value), ("gap", np.nan)):
+        cache = Epf(tmp_path / name)
+        cache.add(sample("weather").merge(market.drop(columns=column, errors="ignore")))
+        cache.add(table.assign(**{column: table[column].mask(odd, filling)}))
+        weeks.append(cache.table(*FORECAST, "--days", 1))
+    pd.testing.assert_frame_equal(*weeks)
+
+
+@pytest.mark.parametrize("model", ["auto", "naive"])
+def test_a_placeholder_for_tomorrow_does_not_count_as_published(epf, model):
+    table = prices("2025-07-20", "2025-09-11")
+    epf.add(table.assign(price=table["price"].mask(table["time"] >= TOMORROW, 0)))
+    with time_machine.travel(ISSUED.tz_convert("UTC").to_pydatetime()):
+        week = epf.table("forecast", "--model", model)
+    assert week["time"][0] == TOMORROW
+    assert week["forecast"].min() > 10
+
+
+def unrelated_outlooks():
+    """An archive that says nothing of wind or sun."""
+    return sample("outlooks")[["issued", "time"]].assign(gen_gas=5_000.0)
+
+
+def test_an_archive_of_something_else_changes_nothing(history):
+    history.add(one_outlook())
+    alone = history.table(*FORECAST)
+    history.add(unrelated_outlooks())
+    pd.testing.assert_frame_equal(history.table(*FORECAST), alone)
+
+
+def test_a_fresh_outlook_of_something_else_does_not_hide_a_stale_one(history):
+    history.add(one_outlook(hours_old=72 + 4.5))
+    alone = history.table(*FORECAST, exit_code=3)
+    history.add(unrelated_outlooks())
+    pd.testing.assert_frame_equal(history.table(*FORECAST, exit_code=3), alone)
+
+
+@pytest.mark.parametrize("days_ago", [10, 70])
+def test_a_first_offshore_farm_does_not_cost_the_wind_before_it(history, days_ago):
+    history.add(one_outlook())
+    before, market = history.table(*FORECAST), sample("market")
+    since = market[market["time"] > ISSUED - pd.Timedelta(days=days_ago)]
+    history.add(since[["time"]].assign(wind_offshore_forecast=since["wind_onshore_forecast"] / 1000))
+    assert (history.table(*FORECAST)["forecast"] - before["forecast"]).abs().max() < 1
+
+
+def test_bands_reach_back_across_a_long_gap(epf):
+    epf.add(prices("2024-10-01", "2024-12-31"))
+    epf.add(prices("2025-09-01", "2025-09-10"))
+    week = epf.table("forecast", "--issued", "2025-09-03T11:30")
+    # The made-up prices scatter with a deviation of 6, which is an 80% band of 15.
+    assert width(week).between(10, 40).all()
+
+
+def test_one_day_is_explained_by_the_fit_that_forecast_it(history):
+    history.add(one_outlook())
+    made = forecast(Store(Cache(history.cache)), ISSUED.to_pydatetime(), days=1)
+    sums = drivers_table(made).groupby("time")["contribution"].sum()
+    np.testing.assert_allclose(sums, made.table["forecast"], atol=1e-3)

@@ -67,7 +67,7 @@ def test_weather_is_observed_until_it_is_not_yet_known_and_then_the_outlook(samp
 def test_without_the_extra_the_message_says_what_to_install(epf, monkeypatch):
     monkeypatch.setitem(sys.modules, "chronos", None)
     epf.add(prices("2024-09-01", "2024-10-01"))
-    assert 'pip install "epf-cli[chronos]"' in epf(*FORECAST, "latest", exit_code=2).stderr
+    assert 'pip install ".[chronos]"' in epf(*FORECAST, "latest", exit_code=2).stderr
 
 
 def test_weights_that_cannot_be_loaded_are_a_plain_failure(monkeypatch):

@@ -136,6 +136,7 @@ def test_overdue_prices_give_3_for_a_week_and_then_1(autumn, day, exit_code):
         result = autumn("forecast", "--model", "naive", exit_code=exit_code)
     assert ("stale" in result.stderr) == (exit_code != 0)
     assert ("2024-11-11" in result.stdout) == (exit_code != 1)
+    assert (f"2024-11-{day + 1}" in result.stdout) == (exit_code != 1)
     assert ("--issued latest" in result.stderr) == (exit_code == 1)
 
 

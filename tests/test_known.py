@@ -151,7 +151,10 @@ def test_that_check_catches_a_model_that_cheats(data, monkeypatch):
 @given(issued=moments, days_back=st.integers(1, 20), seed=st.integers(0, 99))
 def test_a_replay_knows_nothing_that_its_forecast_does_not(data, issued, days_back, seed):
     versions = (data, with_another_future(data, issued, seed))
-    ours, theirs = (published_at(version, issued).replay(days_back) for version in versions)
+    groups = [("coast__wind_speed_100m",)]
+    ours, theirs = (
+        published_at(version, issued).resting_on(groups).replay(days_back) for version in versions
+    )
     hours = clock.hour_numbers(data.hourly.index)
     assert ours.fingerprint == theirs.fingerprint
     for name in data.hourly:

@@ -27,7 +27,7 @@ FAULT = "suspected data fault"
 _USUAL_ERRORS, _SPREADS = 8, 1.5
 # Quarters scatter around their hour, so one must go this much further.
 _QUARTER_MARGIN = 1.25
-# An actual that lags the others by more than this has been discontinued, and is not waited for.
+# An actual that lags the prices by more than this has been discontinued, and is not waited for.
 _AWAITED_HOURS = 14 * 24
 
 
@@ -89,14 +89,13 @@ def awaits_actuals(data: MarketData, hours: Hours) -> np.ndarray:
     now = clock.now()
     present = arrived(data, now)
     lasts = [present.last_hour(name) or 0 for name in present.columns if kind_of(name) is Kind.ACTUAL]
-    if not lasts:
-        return hours >= clock.hour_number(now)
-    return hours > min(last for last in lasts if last >= max(lasts) - _AWAITED_HOURS)
+    awaited = [last for last in lasts if last >= present.start - _AWAITED_HOURS]
+    return hours > min(awaited) if awaited else hours >= clock.hour_number(now)
 
 
 def _judge(model: DayModel, present: Known) -> dict[str, np.ndarray]:
     """Each test's score is signed, and passes 1 or -1 where the test fires."""
-    price, limits = present.at("price", model.hours), Limits.after(model.history)
+    price, limits = present.as_stored("price", model.hours), Limits.after(model.history)
     expected, allowed = np.empty((2, len(price)))
     for chosen, drivers, fit in model.fits(present):
         expected[chosen] = fit.predict(drivers, model.slots[chosen])

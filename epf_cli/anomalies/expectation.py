@@ -15,8 +15,9 @@ import pandas as pd
 from epf_cli.anomalies import inputs
 from epf_cli.anomalies.inputs import LEAST_HOURS, RECENT_DAYS, YEAR_DAYS
 from epf_cli.features.calendar import OFF, day_facts
+from epf_cli.features.drivers import megawatts
 from epf_cli.features.regression import or_zero, recency, ridge
-from epf_cli.features.scaling import PriceScale, trusted_prices
+from epf_cli.features.scaling import PriceScale
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.data import Floats
@@ -80,7 +81,7 @@ class DayModel:
         self.parts = inputs.driver_parts(history)
         self.fuel_closes = inputs.fuel_closes(history, _DAYS)
         self.fuel_cost = inputs.fuel_cost(self.fuel_closes, _DAYS)
-        self._prices = trusted_prices(history, -_DAYS, _DAYS) / self.fuel_cost[:-1, None]
+        self._prices = history.at("price", history.slots(-_DAYS, _DAYS)) / self.fuel_cost[:-1, None]
 
     @property
     def has_history(self) -> bool:
@@ -96,17 +97,17 @@ class DayModel:
         held = [tuple(name for name in own if not np.isnan(own[name][at])) for at in range(len(self.hours))]
         for names in dict.fromkeys(held):
             chosen = np.array([each == names for each in held])
-            drivers = {name: inputs.megawatts(self.history, self.parts[name], past) for name in names}
+            drivers = {name: megawatts(self.history, self.parts[name], past) for name in names}
             if np.isfinite(self._prices + _residual_load(drivers))[-RECENT_DAYS:].sum() < LEAST_HOURS:
                 drivers = {}
             yield chosen, {name: own[name][chosen] for name in drivers}, self._fit(drivers)
 
     def _megawatts(self, present: Known, name: str) -> Floats:
         """A driver in the day's hours. The outlook stands in for those that are still to be measured."""
-        values = inputs.megawatts(present, self.parts[name], self.hours)
+        values = megawatts(present, self.parts[name], self.hours)
         measured = min(present.last_hour(column) or self.hours[-1] for column, _ in self.parts[name])
         awaited = np.isnan(values) & (self.hours > measured)
-        if awaited.any() and self.history.last_outlook_issued and name in self._outlook:
+        if awaited.any() and name in self._outlook:
             values[awaited] = self._outlook[name][self.slots[awaited]]
         return values
 
@@ -151,8 +152,8 @@ class DayModel:
     def _slope_above(self, top: float, names: list[str], level: float) -> float:
         """The last year's rise in price for each MW above `top`, with each week scaled to today's level."""
         hours = self.history.slots(-YEAR_DAYS, YEAR_DAYS).reshape(-1, 7 * 24)
-        drivers = {name: inputs.megawatts(self.history, self.parts[name], hours) for name in names}
-        prices = pd.DataFrame(inputs.plausible(self.history, "price", hours))
+        drivers = {name: megawatts(self.history, self.parts[name], hours) for name in names}
+        prices = pd.DataFrame(inputs.prices_within_limits(self.history, hours))
         medians = prices.median(axis="columns")
         # A week of next to nothing would be scaled up beyond all meaning.
         factors = level / medians.where(medians > abs(level) / _MOST_SCALING)

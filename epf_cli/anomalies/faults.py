@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from epf_cli.anomalies.inputs import plausible
-from epf_cli.features.scaling import trusted_prices
-from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.columns import Kind, kind_of
+from epf_cli.market.credibility import out_of_range
 from epf_cli.market.known import Known
 
 _CHECKED = (Kind.PRICE, Kind.ACTUAL, Kind.LOAD_FORECAST, Kind.DAY_AHEAD_FORECAST)
@@ -19,16 +17,17 @@ _LOAD_DAYS = 7
 def suspected_faults(known: Known, hours: Hours) -> dict[str, np.ndarray]:
     """For each fault, in words, which of these hours have it. No hour's answer looks past its own day."""
     faults = {
-        f"{name} is outside its possible range": np.isnan(plausible(known, name, hours))
-        & ~np.isnan(known.at(name, hours))
+        f"{name} is outside its possible range": out_of_range(
+            name, known.as_stored(name, hours), known.market.currency
+        )
         for name in known.columns
         if kind_of(name) in _CHECKED
     }
-    faults["price is the same all day"] = _on_placeholder_days(known, hours)
-    load, forecast = plausible(known, "load", hours), plausible(known, "load_forecast", hours)
+    faults["price is the same all day"] = np.isnan(known.at("price", hours))
+    load, forecast = known.at("load", hours), known.at("load_forecast", hours)
     # A load that stood still a week before too is simply that coarse.
     faults["load has stopped moving"] = _stands_still(known, hours) & ~_stands_still(known, hours - 7 * 24)
-    last_days = plausible(known, "load", hours - 24 * np.arange(1, _LOAD_DAYS + 1)[:, None])
+    last_days = known.at("load", hours - 24 * np.arange(1, _LOAD_DAYS + 1)[:, None])
     lowest = np.where(np.isnan(forecast), np.fmin.reduce(last_days), forecast)
     highest = np.where(np.isnan(forecast), np.fmax.reduce(last_days), forecast)
     faults["load is far from what was to be expected"] = (load * _LOAD_FACTOR < lowest) | (
@@ -39,10 +38,3 @@ def suspected_faults(known: Known, hours: Hours) -> dict[str, np.ndarray]:
 
 def _stands_still(known: Known, hours: Hours) -> np.ndarray:
     return np.ptp(known.at("load", hours - np.arange(_FROZEN_HOURS)[:, None]), axis=0) == 0
-
-
-def _on_placeholder_days(known: Known, hours: Hours) -> np.ndarray:
-    days = clock.market_days(clock.times_of(hours), known.market.timezone)
-    numbers = np.asarray((days - days[0]).days)
-    prices = trusted_prices(known, (days[0].date() - known.first_day).days, numbers[-1] + 1)
-    return np.asarray(np.isnan(prices[numbers]).all(axis=1))

@@ -57,9 +57,5 @@ def _departures(known: Known, columns: list[str], hours: Hours) -> Floats:
     """[hours, columns]: against the same hour of the four weeks before, so that no season is unusual."""
     earlier, evenly = hours - _WEEKS_BACK[:, None], np.ones(len(_WEEKS_BACK))
     return np.column_stack(
-        [
-            inputs.plausible(known, name, hours)
-            - weighted_mean(inputs.plausible(known, name, earlier), evenly)
-            for name in columns
-        ]
+        [known.at(name, hours) - weighted_mean(known.at(name, earlier), evenly) for name in columns]
     )

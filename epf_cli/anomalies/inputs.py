@@ -14,7 +14,8 @@ from epf_cli.features.inventory import PARTS, PAST_DAYS, WHOLE_WIND, Inventory
 from epf_cli.features.outlooks import outlook_of
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
-from epf_cli.market.columns import Kind, unit_and_range
+from epf_cli.market.columns import Kind
+from epf_cli.market.credibility import out_of_range
 from epf_cli.market.data import Floats, MarketData
 from epf_cli.market.known import ISSUE_TIME, Known, cut_at, first_unpublished_day, issue_moment
 
@@ -35,12 +36,9 @@ def before(data: MarketData, day: date) -> Known:
     return cut_at(data, clock.day_start(day, data.market.timezone))
 
 
-def plausible(known: Known, column: str, hours: Hours) -> Floats:
-    """A column's values, less those that cannot be true."""
-    values = known.at(column, hours)
-    _, lowest, highest = unit_and_range(column, known.market.currency)
-    values[(values < lowest) | (values > highest)] = np.nan
-    return values
+def prices_within_limits(known: Known, hours: Hours) -> Floats:
+    prices = known.at("price", hours)
+    return np.where(out_of_range("price", prices, known.market.currency), np.nan, prices)
 
 
 def is_current(history: Known, column: str) -> bool:
@@ -62,22 +60,15 @@ def driver_parts(history: Known) -> dict[str, Parts]:
     return {name: parts for name, parts in found.items() if parts}
 
 
-def megawatts(known: Known, parts: Parts, hours: Hours) -> Floats:
-    """A driver as the auction expected it or, where there is no such forecast, as it was measured."""
-    total = np.zeros(hours.shape)
-    for measured, forecast in parts:
-        values = plausible(known, forecast, hours)
-        if (missing := np.isnan(values)).any():
-            values[missing] = plausible(known, measured, hours[missing])
-        total += values
-    return total
-
-
 def outlook_megawatts(history: Known) -> dict[str, Floats]:
     """For each driver that has an outlook, what that makes of the 24 wall-clock hours after `history`."""
+    inventory = Inventory.of(history)
+    if not inventory.has_outlook:
+        return {}
+    history = history.resting_on(inventory.outlook_groups)
     outlook = outlook_of(history, 1)
     facts = day_facts(history.market.holidays, history.first_day - PAST_DAYS * clock.DAY, PAST_DAYS + 1)
-    drivers = [driver for driver in Inventory.of(history).drivers if driver.outlook]
+    drivers = [driver for driver in inventory.drivers if driver.outlook]
     experience = experience_of(history, drivers)
     return {
         driver.name.replace("load", "demand"): course_of(history, driver, outlook, facts, experience).values[

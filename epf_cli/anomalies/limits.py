@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epf_cli.anomalies.inputs import YEAR_DAYS, plausible
+from epf_cli.anomalies.inputs import YEAR_DAYS, prices_within_limits
 from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
 
@@ -28,7 +28,7 @@ class Limits:
         Either way it must lie well away from the recent median. So a calm market, which has a rarest
         percent like any other, has no extremes.
         """
-        prices = plausible(history, "price", np.arange(history.start - 24 * YEAR_DAYS, history.start))
+        prices = prices_within_limits(history, np.arange(history.start - 24 * YEAR_DAYS, history.start))
         year_low, year_high = _quantiles(prices, 0.01, 0.995)
         low, lower, median, upper, high = _quantiles(
             prices[-24 * RECENT_MARKET_DAYS :], 0.01, 0.25, 0.5, 0.75, 0.95

@@ -5,6 +5,7 @@ import pandas as pd
 
 from epf_cli.market import clock
 from epf_cli.market.columns import Kind, kind_of, unit_and_range
+from epf_cli.market.credibility import out_of_range
 from epf_cli.market.zones import Market
 
 
@@ -16,7 +17,7 @@ def quality(table: pd.DataFrame, market: Market) -> pd.DataFrame:
     hours_per_row = (table.index[1] - table.index[0]) / clock.HOUR if len(table) > 1 else 1
     rows = []
     for name, column in table.items():
-        unit, lowest, highest = unit_and_range(name, market.currency)
+        unit, _, _ = unit_and_range(name, market.currency)
         present = np.flatnonzero(column.notna())
         if not len(present):
             continue
@@ -32,7 +33,7 @@ def quality(table: pd.DataFrame, market: Market) -> pd.DataFrame:
                 "gaps": int(np.count_nonzero(gaps)),
                 "longest_gap_hours": float(gaps.max(initial=0) * hours_per_row),
                 "constant_days": 0 if kind_of(name) is Kind.FUEL else int(constant_days[name]),
-                "implausible": int(((column < lowest) | (column > highest)).sum()),
+                "implausible": int(out_of_range(name, column.to_numpy(), market.currency).sum()),
             }
         )
     return pd.DataFrame(rows)

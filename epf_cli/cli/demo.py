@@ -23,7 +23,7 @@ _TOUR = (
         "Do a morning's work onto one page, as cron would.",
         "run --no-fetch --issued latest --report morning.html",
     ),
-    ("See what the cache holds.", "status"),
+    ("See what the cache holds. The sample ends in 2025, so it is rightly called stale.", "status"),
 )
 _NEXT = """\
 All of that was simulated. Real German data needs no account and no key:

@@ -144,10 +144,11 @@ def _replay(common: Common, plant: "Plant", asked: _Forecasts, span: tuple[date,
     from epf_cli.forecasting.issue import traded_minutes
     from epf_cli.forecasting.saved_state import SavedMemo
     from epf_cli.reports.dispatch import replay_report
+    from epf_cli.reports.evaluation import hindsight_warnings
 
     choices, data = asked.own_models, load(common.store)
     origins = rolling_origins(data, *span)
-    minutes, tables = asked.minutes or traded_minutes(origins[0].known), []
+    minutes, tables, vendors = asked.minutes or traded_minutes(origins[0].known), [], None
     if asked.files:
         taken = [PERFECT, *(choice.name for choice in choices)]
         vendors = read_vendors(asked.files, plant.market, asked.spelling, taken, progress)
@@ -159,7 +160,7 @@ def _replay(common: Common, plant: "Plant", asked: _Forecasts, span: tuple[date,
             backtest(data, origins, choices, asked.days, minutes, SavedMemo(common.store), progress).table
         )
     result = replay(plant, pd.concat(tables, ignore_index=True), data, span, minutes, asked.days, progress)
-    common.deliver("replay", result.table, replay_report(result))
+    common.deliver("replay", result.table, replay_report(result, hindsight_warnings(vendors)))
 
 
 EXAMPLE = "epf dispatch unit.toml --layout day -o schedule.csv"

@@ -68,7 +68,12 @@ def command(
     from epf_cli.evaluation.vendors import beside, read_vendors
     from epf_cli.forecasting.saved_state import SavedMemo
     from epf_cli.market.clock import parse_day
-    from epf_cli.reports.evaluation import HINDSIGHT, comparison_warnings, evaluation_report
+    from epf_cli.reports.evaluation import (
+        HINDSIGHT,
+        comparison_warnings,
+        evaluation_report,
+        hindsight_warnings,
+    )
     from epf_cli.reports.tuned import with_saved_settings
 
     market, vendors = common.store.market, None
@@ -101,6 +106,7 @@ def command(
     table = comparison.table if comparison else result.table
     assessment = assess(table, data, result.minutes)
     warnings = comparison_warnings(assessment, comparison, market.timezone) if comparison else []
+    warnings += hindsight_warnings(vendors)
     if common.table_to_stdout and inputs in HINDSIGHT:
         warn(HINDSIGHT[inputs])
     for warning in warnings:

@@ -63,9 +63,14 @@ def expected_prices(forecast: pd.DataFrame) -> pd.Series:
 
 def plan(plant: Plant, forecast: pd.DataFrame, minutes: int, known: Known | None) -> Plan:
     """`forecast` is one forecast in rows of `minutes`. `known` has the fuel prices that the unit lacks."""
-    step = pd.Timedelta(minutes=minutes)
+    step, timezone = pd.Timedelta(minutes=minutes), plant.market.timezone
+    if known is not None:
+        # With prices overdue, a forecast starts on days that are over or under way.
+        tomorrow = clock.day_start(clock.market_day(known.issued, timezone) + clock.DAY, timezone)
+        if (to_come := forecast["time"] >= tomorrow).any():
+            forecast = forecast[to_come]
     if (gaps := forecast["time"].diff() > step).any():
-        missing = clock.describe(forecast["time"].shift()[gaps].iloc[0] + step, plant.market.timezone)
+        missing = clock.describe(forecast["time"].shift()[gaps].iloc[0] + step, timezone)
         raise BadInputError(f"The forecast has no price for {missing}, and a schedule needs them all.")
     unit, prices, cost = plant.unit, expected_prices(forecast), marginal_cost(plant.unit, known)
     schedule = best_schedule(plant, prices - cost.per_mwh, minutes, unit.state)

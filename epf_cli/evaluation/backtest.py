@@ -20,6 +20,8 @@ from epf_cli.market.known import ISSUE_TIME, Known, cut_at, issue_moment, publis
 from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 
+_FARTHEST_OUTSIDE = 731 * DAY
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -55,6 +57,12 @@ def rolling_origins(
     if first > last:
         raise BadInputError(f"--from {first} lies after --to {last}.")
     _require_prices(data, first, last)
+    held_from, held_to = price_days(data)
+    if first < held_from - _FARTHEST_OUTSIDE or last > held_to + _FARTHEST_OUTSIDE:
+        raise BadInputError(
+            f"The prices of {data.market.name} run from {held_from} to {held_to}, and {first} to {last} "
+            "reaches years beyond them. Check --from and --to."
+        )
     days = [first + DAY * step for step in range(0, (last - first).days + 1, every)]
     timezone = data.market.timezone
     return [Origin(day, published_at(data, issue_moment(day, issue_time, timezone), inputs)) for day in days]

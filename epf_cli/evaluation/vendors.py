@@ -15,6 +15,7 @@ from epf_cli.evaluation.backtest import Backtest, Origin
 from epf_cli.evaluation.metrics import first_days
 from epf_cli.forecasting.bands import QUANTILES
 from epf_cli.market import clock
+from epf_cli.market.choices import Inputs
 from epf_cli.market.columns import Kind
 from epf_cli.market.data import MarketData
 from epf_cli.market.known import first_unpublished_day
@@ -26,7 +27,7 @@ from epf_cli.sources.units import converted
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".json")
 _FORECAST_NAMES = ("forecast", "price_forecast", "price")
-_TEXTS = ("model", "market")
+_TEXTS = ("model", "market", "basis")
 _READ = ("issued", "time", "date", "utc_offset", "issued_utc_offset", *_TEXTS, *QUANTILES)
 _MOMENT_IN_NAME = re.compile(
     r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?([01]\d|2[0-3])[-_.:h]?([0-5]\d)(?:[-_.:]?[0-5]\d)?"
@@ -47,6 +48,8 @@ class Vendors:
     """The first days on which every one of them has a forecast."""
     after_auction: dict[str, int]
     """By model, how many hours were left out because their price was known when they were issued."""
+    hindsight: list[Inputs]
+    """What the `basis` of a table that epf wrote admits to."""
 
     def span(self, first: date | None, last: date | None, priced: tuple[date, date]) -> tuple[date, date]:
         """`first` and `last` where they are given, and else the vendors' days as far as prices reach."""
@@ -86,10 +89,11 @@ def read_vendors(
     progress: Callable[[Sequence[Path], str], Iterable[Path]] = lambda files, _: files,
 ) -> Vendors:
     """Each path is a file or a folder. Its models are renamed where their names are `taken`."""
-    tables, names = [], set(taken)
+    tables, names, bases = [], set(taken), set()
     for path in dict.fromkeys(paths):
         label = path.resolve().name if path.is_dir() else path.stem
         sheets = [_read(file, market, spelling) for file in progress(_files(path), label)]
+        bases |= {basis for sheet in sheets for basis in _bases(sheet)}
         table = pd.concat([_forecasts(sheet, label, market, spelling) for sheet in _joined(path, sheets)])
         table = _with_lead_days(_without_repeats(table, path), path, market.timezone)
         renamed = {name: _claim_name(name, label, names) for name in table["model"].unique()}
@@ -106,6 +110,7 @@ def read_vendors(
         15 if table["minutes"].max() < 60 else 60,
         days,
         after_auction.to_dict(),
+        [inputs for inputs in Inputs if any(inputs in basis for basis in bases)],
     )
 
 
@@ -173,8 +178,14 @@ def _joined(path: Path, sheets: list[Sheet]) -> Iterator[Sheet]:
         yield _Joined(path if len(alike) > 1 else alike[0].path, cells, [], alike[0].separator, sources)
 
 
+def _bases(sheet: Sheet) -> set[str]:
+    columns = (column for header, column in sheet.cells.items() if column_name(header) == "basis")
+    return {str(basis) for column in columns for basis in column.unique()}
+
+
 def _forecasts(sheet: Sheet, label: str, market: Market, spelling: Spelling) -> pd.DataFrame:
     table = _of_market(sheet, typed(sheet, spelling, _TEXTS).dropna(subset="forecast"), market)
+    table = table.drop(columns="basis", errors="ignore")
     if "time" not in table or is_daily(table["time"]):
         raise sheet.error("the forecasts are daily, and epf compares them by the hour or quarter hour.")
     if (off_grid := table["time"] != table["time"].dt.floor(_QUARTER)).any():

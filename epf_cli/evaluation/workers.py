@@ -100,7 +100,9 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise BadInputError('--scheduler needs Dask. Install it: pip install "epf-cli[cluster]"') from None
+        raise BadInputError(
+            '--scheduler needs Dask. In a clone of epf, run: pip install ".[cluster]"'
+        ) from None
     try:
         client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)
     except OSError:

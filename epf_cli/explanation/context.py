@@ -11,6 +11,7 @@ from epf_cli.anomalies import inputs
 from epf_cli.anomalies.inputs import YEAR_DAYS
 from epf_cli.cache.store import Store
 from epf_cli.explanation.contributions import by_slot
+from epf_cli.features.drivers import megawatts
 from epf_cli.forecasting.archive import archive_index, archived_forecast
 from epf_cli.market import clock
 from epf_cli.market.choices import MOST_DAYS
@@ -104,9 +105,9 @@ class Surroundings:
         """The nearest in wind, solar and demand or, where there are none, in price."""
         prices = history.at("price", past)
         gaps = {
-            name: inputs.megawatts(history, columns, past) - values
+            name: megawatts(history, columns, past) - values
             for name, columns in parts.items()
-            if not np.isnan(values := inputs.megawatts(self._present, columns, own)).any()
+            if not np.isnan(values := megawatts(self._present, columns, own)).any()
         } or {"price": prices - self._present.at("price", own)}
         distances = np.mean(np.square([*gaps.values(), 0 * prices]), axis=(0, 2))[:-_SKIPPED_DAYS]
         nearest = [row for row in np.argsort(distances)[:_SIMILAR_DAYS] if not np.isnan(distances[row])]
@@ -120,8 +121,8 @@ class Surroundings:
         plants = [
             Plant(
                 column,
-                inputs.plausible(self._present, column, own).mean(),
-                by_slot(inputs.plausible(history, column, year)).mean(),
+                self._present.at(column, own).mean(),
+                by_slot(history.at(column, year)).mean(),
             )
             for column in history.columns
             if kind_of(column) is Kind.ACTUAL and column not in drivers and inputs.is_current(history, column)

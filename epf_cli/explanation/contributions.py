@@ -12,6 +12,7 @@ from epf_cli.anomalies.expectation import DayModel, Fit
 from epf_cli.anomalies.inputs import RECENT_DAYS, YEAR_DAYS
 from epf_cli.errors import BadInputError
 from epf_cli.explanation.names import BASELINE, CALENDAR, COLUMNS, FUEL, POWER, RECENT_LEVEL, UNEXPLAINED
+from epf_cli.features.drivers import megawatts
 from epf_cli.features.regression import weighted_mean
 from epf_cli.market import clock
 from epf_cli.market.data import Floats, MarketData
@@ -68,7 +69,7 @@ def _rows(model: DayModel, present: Known) -> Rows:
     names = [BASELINE, *(name for name in POWER if name in model.parts), *[FUEL] * bool(model.fuel_closes)]
     rows = {name: np.tile([[np.nan], [np.nan], [0]], len(slots)) for name in [*names, RECENT_LEVEL, CALENDAR]}
     year = history.slots(-YEAR_DAYS, YEAR_DAYS)
-    normals = {name: by_slot(inputs.megawatts(history, parts, year)) for name, parts in model.parts.items()}
+    normals = {name: by_slot(megawatts(history, parts, year)) for name, parts in model.parts.items()}
     usual_cost = model.fuel_cost[-RECENT_DAYS - 1 : -1].mean()
     for chosen, drivers, fit in model.fits(present):
         own = slots[chosen]

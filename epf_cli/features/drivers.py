@@ -40,18 +40,16 @@ def experience_of(known: Known, drivers: Sequence[Driver]) -> dict[str, Floats]:
         cycle = climate.seasonal_cycle(_as_known(known, driver, hours), known.first_day - len(hours) * DAY)
         if cycle is not None:
             experience[f"{driver.name} cycle"] = cycle
-    judged = [driver for driver in seasonal if driver.outlook]
-    views = (
-        [view for back in _JUDGED_DAYS_BACK if not (view := known.replay(back)).has_outcome] if judged else []
-    )
-    outlooks = [outlook_of(view, OUTLOOK_DAYS) for view in views]
-    for driver in judged:
+    for driver in (driver for driver in seasonal if driver.outlook):
         readings, outcomes = [], []
-        for view, outlook in zip(views, outlooks, strict=True):
+        for view in map(known.replay, _JUDGED_DAYS_BACK):
+            if view.imitates(driver.outlook):
+                continue
             hours = view.slots(-PAST_DAYS, PAST_DAYS + OUTLOOK_DAYS)
             past = _as_known(view, driver, hours[:PAST_DAYS])
             normal = _seasonal_normal(view, driver, past, experience, len(hours))
-            readings.append(DriverOutlook(view, driver, outlook, hours).reading(past, normal))
+            outlook = DriverOutlook(view, driver, outlook_of(view, OUTLOOK_DAYS), hours)
+            readings.append(outlook.reading(past, normal))
             outcomes.append(_as_known(known, driver, hours))
         experience[f"{driver.name} trust"] = fitted_trust(readings, outcomes)
     return experience
@@ -100,17 +98,28 @@ def _seasonal_normal(
     return climate.normal_output(driver.name, past, cycle, known.first_day - PAST_DAYS * DAY, days)
 
 
-def _as_known(known: Known, driver: Driver, hours: Hours) -> Floats:
-    """For wind and solar the day-ahead forecast goes first: it is what the auction cleared on."""
-    if driver.name == "load":
-        return _load(known, *driver.parts[0], hours)
+def megawatts(known: Known, parts: Sequence[tuple[str, str]], hours: Hours) -> Floats:
+    """The sum of parts, each as the auction expected it or, without such a forecast, as it was measured."""
     total = np.zeros(hours.shape)
-    for measured, forecast in driver.parts:
+    for measured, forecast in parts:
         values = known.at(forecast, hours)
         missing = np.isnan(values)
         values[missing] = known.at(measured, hours[missing])
+        if len(parts) > 1 and missing.any():
+            # A country's first offshore farm must not turn all the wind before it into a gap.
+            firsts = np.concatenate([known.hours_with_values(column)[:1] for column in (measured, forecast)])
+            values[hours < firsts.min(initial=hours.max() + 1)] = 0
         total += values
-    return total
+    # Before the first value of every part, it is a gap after all.
+    return total if len(parts) == 1 else np.where(total == 0, np.nan, total)
+
+
+def _as_known(known: Known, driver: Driver, hours: Hours) -> Floats:
+    return (
+        _load(known, *driver.parts[0], hours)
+        if driver.name == "load"
+        else megawatts(known, driver.parts, hours)
+    )
 
 
 def _load(known: Known, measured: str, forecast: str, hours: Hours) -> Floats:

@@ -26,6 +26,7 @@ _VARIABLES = {
     "solar": ("radiation", "sunshine_minutes", "cloud_cover"),
 }
 _FRESH_DAYS, _FRESH_FUEL_DAYS = 14, 14
+_LEAST_SHARE = 0.7
 _MOST_OTHER_FORECASTS = 4
 _MOST_HOURS_MISSING = 4
 
@@ -54,6 +55,11 @@ class Inventory:
         drivers = []
         for name, choices in PARTS.items():
             parts = [part for part in choices if any(_is_fresh(known, column) for column in part)]
+            # A part that has only just appeared would put a step into the sum.
+            held = [_hours_held(known, part) for part in parts]
+            parts = [
+                part for part, hours in zip(parts, held, strict=True) if hours >= _LEAST_SHARE * max(held)
+            ]
             if name == "wind" and not parts and any(_is_fresh(known, column) for column in WHOLE_WIND):
                 parts = [WHOLE_WIND]
             if parts:
@@ -74,17 +80,34 @@ class Inventory:
     def has_outlook(self) -> bool:
         return any(driver.outlook for driver in self.drivers)
 
+    @property
+    def outlook_groups(self) -> tuple[tuple[str, ...], ...]:
+        return tuple(driver.outlook for driver in self.drivers if driver.outlook)
+
     def describe(self, inputs: Inputs) -> str:
         """For the `basis` column, such as `history+outlook+exaa`."""
         words = ["history" if self.drivers else "prices"]
         if any(driver.forecast_for_day_one and driver.name != "load" for driver in self.drivers):
-            words.append("tso-forecasts")
+            words.append(day_ahead_word(inputs))
         if self.has_outlook:
             weathered = [driver for driver in self.drivers if driver.name in ("wind", "solar")]
-            whole = all(driver.outlook_days == OUTLOOK_DAYS for driver in weathered)
+            whole = {driver.outlook_days for driver in weathered} == {OUTLOOK_DAYS}
             observed = inputs is Inputs.OBSERVED_WEATHER
             words.append("observed-weather" if observed else "outlook" if whole else "partial-outlook")
         return "+".join(words + ["exaa"] * self.exaa + ["fuels"] * bool(self.fuels))
+
+
+def day_ahead_word(inputs: Inputs) -> str:
+    """For `basis`. Without hindsight, lead day 1 has day-ahead forecasts only if its prices are late."""
+    return "tso-forecasts" if inputs is Inputs.TSO_FORECASTS else "day-ahead-forecasts"
+
+
+def driver_of(column: str) -> str | None:
+    """The driver that an outlook of this column is for."""
+    for name, parts in PARTS.items():
+        if variable_of(column) in _VARIABLES[name] or column in dict(parts):
+            return name
+    return "wind" if column == WHOLE_WIND[0] else None
 
 
 def wanted_columns(known: Known) -> tuple[str, ...]:
@@ -97,6 +120,11 @@ def wanted_columns(known: Known) -> tuple[str, ...]:
 def _is_fresh(known: Known, column: str) -> bool:
     """Whether a good part of the last two weeks is there."""
     return bool(np.isfinite(known.at(column, known.slots(-_FRESH_DAYS, _FRESH_DAYS))).mean() > 0.3)
+
+
+def _hours_held(known: Known, columns: tuple[str, ...]) -> int:
+    hours = known.slots(-PAST_DAYS, PAST_DAYS)
+    return int(np.isfinite([known.at(column, hours) for column in columns]).any(axis=0).sum())
 
 
 def _covers_day_one(known: Known, column: str) -> bool:

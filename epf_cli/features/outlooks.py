@@ -79,7 +79,7 @@ class DriverOutlook:
     def __init__(self, known: Known, driver: Driver, outlook: Outlook, hours: Hours) -> None:
         self._known, self._driver, self._hours = known, driver, hours
         self.variable = variable_of(driver.outlook[0])
-        self.imitated = known.has_outcome and not any(name in outlook.values for name in driver.outlook)
+        self.imitated = known.imitates(driver.outlook)
         self._reach = reach = slice(
             PAST_DAYS - OVERLAP_DAYS, min(PAST_DAYS + driver.outlook_days, len(hours))
         )

@@ -17,7 +17,6 @@ _WIDEST_SCALED = 8.0
 # Prices stick at zero and just below, where wind and solar plants switch off: it takes a lot more surplus to
 # push them through. So that stretch, given in spreads, is made longer by so many spreads.
 _FLAT_FROM, _FLAT_TO, _STRETCH = -0.4, 0.05, 2.0
-_LONGEST_SUSPECT_RUN_DAYS = 3
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,8 @@ class PriceScale:
 
     @classmethod
     def as_of(cls, known: Known) -> Self:
-        recent = trusted_prices(known, -_SPREAD_DAYS, _SPREAD_DAYS)
-        recent = recent[~np.isnan(recent)]
-        if len(recent) < _LEVEL_HOURS:
-            hours = known.hours_with_values("price")
-            recent = known.at("price", hours[: hours.searchsorted(known.start)][-24 * _SPREAD_DAYS :])
+        hours = known.hours_with_values("price")
+        recent = known.at("price", hours[: hours.searchsorted(known.start)][-24 * _SPREAD_DAYS :])
         level = float(np.median(recent[-_LEVEL_HOURS:]))
         spread = _MAD_TO_SD * float(np.median(np.abs(recent - np.median(recent))))
         return cls(level, max(spread, _LEAST_RELATIVE_SPREAD * abs(level), _LEAST_SPREAD))
@@ -64,18 +60,3 @@ def _sinh(scaled: Floats) -> Floats:
 def _stretched(spreads: Floats | float) -> Floats:
     passed = (spreads - _FLAT_FROM) / (_FLAT_TO - _FLAT_FROM)
     return np.asarray(spreads + _STRETCH * np.minimum(np.maximum(passed, 0), 1))
-
-
-def trusted_prices(known: Known, first: int, days: int) -> Floats:
-    """Prices as [days, 24], counted from `known.first_day`, less the days that are one constant.
-
-    Such a day is a publisher's placeholder, unless the price has stood still for days on end.
-    """
-    prices = known.at(
-        "price", known.slots(first - _LONGEST_SUSPECT_RUN_DAYS, days + _LONGEST_SUSPECT_RUN_DAYS)
-    )
-    constant = prices.min(axis=1) == prices.max(axis=1)
-    if constant.any():
-        run = np.ones(_LONGEST_SUSPECT_RUN_DAYS + 1)
-        prices[constant & (np.convolve(constant, run)[: len(constant)] < len(run))] = np.nan
-    return prices[_LONGEST_SUSPECT_RUN_DAYS:]

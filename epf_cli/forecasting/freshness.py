@@ -1,8 +1,10 @@
 """Whether a forecast's inputs were as fresh as they should have been."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 
 from epf_cli.errors import BadInputError, StalePricesError
+from epf_cli.features.inventory import driver_of
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.market import clock
 from epf_cli.market.columns import Kind
@@ -10,7 +12,7 @@ from epf_cli.market.known import Known, first_unpublished_day
 
 MOST_DAYS_OVERDUE = 7
 # Lesser delays are everyday, and an input that has been away for longer is one that the user has dropped.
-_LATE, _DROPPED = timedelta(days=2), timedelta(days=30)
+LATE, DROPPED = timedelta(days=2), timedelta(days=30)
 
 
 def days_overdue(known: Known) -> int:
@@ -20,12 +22,16 @@ def days_overdue(known: Known) -> int:
     )
 
 
+def days_to_next_auction(known: Known, days: int) -> int:
+    """`days`, or as many as it takes to reach the day that is still to be bid for."""
+    return max(days, days_overdue(known) + 1)
+
+
 def require_recent_prices(known: Known) -> None:
     if days_overdue(known) > MOST_DAYS_OVERDUE:
         raise StalePricesError(
             f"{_price_lag(known)} That is too old to forecast from. Get newer prices with epf fetch, "
-            "or forecast from "
-            f"where these end: epf forecast --market {known.market.name} --issued latest"
+            f"or forecast from where these end: epf forecast --market {known.market.name} --issued latest"
         )
 
 
@@ -39,15 +45,28 @@ def no_prices(market_name: str) -> BadInputError:
 def stale_inputs(forecast: Forecast) -> tuple[str, ...]:
     """A sentence for each input that is late. One that the user never had is no fault."""
     known, timezone = forecast.known, forecast.known.market.timezone
-    lines = [f"{_price_lag(known)} The forecast starts on {known.first_day}."] if days_overdue(known) else []
+    last_day = clock.market_day(forecast.table["time"].iloc[-1], timezone)
+    span = f"The forecast starts on {known.first_day} and ends on {last_day}; --days takes it further."
+    lines = [f"{_price_lag(known)} {span}"] if days_overdue(known) else []
     for column in forecast.model.inputs_wanted:
         last = known.last_hour(column)
-        if last is not None and _LATE < (known.hours_overdue(column) or 0) * clock.HOUR < _DROPPED:
+        if last is not None and LATE < (known.hours_overdue(column) or 0) * clock.HOUR < DROPPED:
             lines.append(f"{column} is stale: it ends at {clock.describe(clock.hour_start(last), timezone)}.")
-    issued = known.last_outlook_issued
-    if forecast.model.wants_outlook and issued and _LATE < known.issued - issued < _DROPPED:
-        lines.append(f"The outlook is stale: the last one was issued {clock.describe(issued, timezone)}.")
+    late: dict[datetime, list[str]] = {}
+    for name in forecast.model.outlooks_wanted:
+        issued = known.last_outlook_issued(partial(_is_for, name), DROPPED)
+        if issued and known.issued - issued > LATE:
+            late.setdefault(issued, []).append(name)
+    lines += [
+        f"The outlook is stale: the last one for {', '.join(names)} was issued "
+        f"{clock.describe(issued, timezone)}."
+        for issued, names in late.items()
+    ]
     return tuple(lines)
+
+
+def _is_for(driver: str, column: str) -> bool:
+    return driver_of(column) == driver
 
 
 def _price_lag(known: Known) -> str:

@@ -7,7 +7,7 @@ from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.cache.tuned import saved_choice
 from epf_cli.errors import BadInputError
-from epf_cli.forecasting.freshness import no_prices, require_recent_prices
+from epf_cli.forecasting.freshness import days_to_next_auction, no_prices, require_recent_prices
 from epf_cli.forecasting.issue import Forecast, issue
 from epf_cli.forecasting.saved_state import SavedMemo
 from epf_cli.market import clock
@@ -28,7 +28,13 @@ def forecast(
 ) -> Forecast:
     known = known_at(load(store), issued)
     require_recent_prices(known)
-    return issue(known, choice or saved_choice(store, DEFAULT_MODEL), days, minutes, SavedMemo(store))
+    return issue(
+        known,
+        choice or saved_choice(store, DEFAULT_MODEL),
+        days_to_next_auction(known, days),
+        minutes,
+        SavedMemo(store),
+    )
 
 
 def known_at(data: MarketData, issued: Issued) -> Known:

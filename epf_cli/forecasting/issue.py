@@ -15,7 +15,7 @@ from epf_cli.models.base import Model
 from epf_cli.models.memo import Arrays, Memo
 from epf_cli.models.table import ModelChoice
 
-_LEAST_REPLAYS = 7
+_LEAST_REPLAYS, _ENOUGH_REPLAYS, _LONGEST_REACH_DAYS = 7, 14, 730
 _QUARTER_REPLAYS = 14
 
 
@@ -39,6 +39,7 @@ def issue(
     choice, memo = (choice or ModelChoice()).as_of(known), memo or Memo()
     _require_history(known, choice)
     model = choice.model_type(known, choice.parameters, memo)
+    known = known.resting_on(model.outlook_groups)
     predictor = _Predictor(choice.name, model, days, memo)
     hours, values = known.horizon(days), predictor.at(known)["hourly"]
     slots = clock.slot_of_hours(known.lead_slots(days), hours)
@@ -110,7 +111,11 @@ class _Predictor:
     def error_offsets(self, known: Known) -> Floats:
         """[slot, quantile]"""
         views = self._replays(known, self._model.calibration_days)
-        if not views:
+        if len(views) < min(_ENOUGH_REPLAYS, self._model.calibration_days):
+            # After a long gap, the errors from before it say more than a handful of new ones.
+            held = int(known.start - known.hours_with_values("price")[0]) // 24
+            views = self._replays(known, min(held, _LONGEST_REACH_DAYS))[-self._model.calibration_days :]
+        if len(views) < _LEAST_REPLAYS:
             name = known.market.name
             raise TooLittleHistoryError(
                 f"Too little history: the bands of {self._name} need the prices of the weeks before "

@@ -1,8 +1,8 @@
 """A memo that outlives the process, so that tomorrow's forecast starts where today's ended."""
 
 import hashlib
+import io
 import time
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -17,10 +17,11 @@ from epf_cli.models.memo import Arrays, Memo
 
 _KEPT_DAYS = 14
 _MOST_BYTES = 2**30
+_CHECKSUM_BYTES = 32
 
 
 class SavedMemo(Memo):
-    """Plain arrays, never pickles. A file that cannot be read or written only means computing again."""
+    """A checksum and plain arrays, never pickles. A file that is damaged or cannot be written costs only time."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()
@@ -31,17 +32,20 @@ class SavedMemo(Memo):
         return self.recall(key, lambda: self._read_or_compute(key, compute))
 
     def _read_or_compute(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        path = self._folder / f"{hashlib.sha256(f'{_version()} {key}'.encode()).hexdigest()[:32]}.npz"
-        with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as file:
-            arrays = dict(np.load(file, allow_pickle=False))
-            with suppress(OSError):
-                path.touch()
-            return arrays
+        path = self._folder / f"{hashlib.sha256(f'{_version()} {key}'.encode()).hexdigest()[:32]}.bin"
+        with suppress(OSError):
+            content = path.read_bytes()
+            if hashlib.sha256(content[_CHECKSUM_BYTES:]).digest() == content[:_CHECKSUM_BYTES]:
+                with suppress(OSError):
+                    path.touch()
+                return dict(np.load(io.BytesIO(content[_CHECKSUM_BYTES:]), allow_pickle=False))
         arrays = compute()
         with suppress(OSError):
             self._prune()
-            with replacing(path, durable=False) as scratch, scratch.open("wb") as sink:
-                np.savez(sink, allow_pickle=False, **arrays)
+            packed = io.BytesIO()
+            np.savez(packed, allow_pickle=False, **arrays)
+            with replacing(path, durable=False) as scratch:
+                scratch.write_bytes(hashlib.sha256(packed.getvalue()).digest() + packed.getvalue())
         return arrays
 
     def _prune(self) -> None:

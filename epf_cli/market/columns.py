@@ -83,4 +83,8 @@ def unit_and_range(column: str, currency: str) -> tuple[str, float, float]:
         return "", -inf, inf
     if column.startswith("load"):
         return "MW", 1, _MOST_POWER_MW
-    return "MW", -_MOST_POWER_MW if "storage" in column else _LEAST_GENERATION_MW, _MOST_POWER_MW
+    # Storage, exchanges and residual load can be far below zero.
+    only_feeds_in = column.removeprefix("gen_").startswith(("solar", "wind")) or (
+        kind is Kind.ACTUAL and not any(word in column for word in ("storage", "pump", "batter"))
+    )
+    return "MW", _LEAST_GENERATION_MW if only_feeds_in else -_MOST_POWER_MW, _MOST_POWER_MW

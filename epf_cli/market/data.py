@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.columns import Kind, kind_of
+from epf_cli.market.credibility import credible
 from epf_cli.market.hashing import Hashes, row_hashes, running_sum
 from epf_cli.market.outlook_archive import OutlookArchive, Part, TablePart
 from epf_cli.market.zones import Market
@@ -38,9 +39,9 @@ class MarketData:
 
     @cached_property
     def padded(self) -> dict[str, Floats]:
-        """Each column with a NaN before and after, which stand for all the hours outside the span."""
+        """Each column's credible values, with a NaN before and after for all the hours outside the span."""
         return {
-            name: np.concatenate([[np.nan], column.to_numpy(float), [np.nan]])
+            name: np.concatenate([[np.nan], credible(column, self.market), [np.nan]])
             for name, column in self.hourly.items()
         }
 

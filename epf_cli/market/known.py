@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from enum import Enum, auto
@@ -40,6 +42,8 @@ _DELAY = {Kind.ACTUAL: 2 * HOUR, Kind.INTRADAY_FORECAST: -HOUR / 4}
 _STAGES = ((2, AUCTION_RESULTS), (2, time(18)), (1, time(6)), (1, time(10)), (1, time(11, 15)))
 _OLDEST_OUTLOOK = timedelta(days=7)
 _NO_END = 2**40
+
+Columns = tuple[str, ...]
 
 
 class _Rule(Enum):
@@ -105,6 +109,7 @@ class Known:
     _replayed_outlook_age: int | None = None
     """In a replay for a forecast that has an outlook: that outlook's age, in whole days."""
     _outcome_ends: dict[Kind, int] | None = None
+    _outlook_groups: tuple[Columns, ...] = ()
 
     @property
     def market(self) -> Market:
@@ -137,8 +142,13 @@ class Known:
         return tuple(name for name in self._data.padded if self.last_hour(name) is not None)
 
     def at(self, column: str, hours: Hours) -> Floats:
-        """A column's values at these hours, NaN where missing or not yet known."""
+        """A column's values at these hours, NaN where missing, not credible or not yet known."""
         return self._before(self._ends[kind_of(column)], column, hours)
+
+    def as_stored(self, column: str, hours: Hours) -> Floats:
+        """`at`, with the values that are not credible: for whoever looks for faults in the data."""
+        values = self._data.hourly[column].reindex(clock.times_of(hours)).to_numpy(float)
+        return np.where(hours < self._ends[kind_of(column)], values, np.nan)
 
     def table(self, columns: list[str], hours: Hours) -> pd.DataFrame:
         """`at` for several columns, indexed by time."""
@@ -182,17 +192,37 @@ class Known:
         due = self._ends[kind] if self._rule is _Rule.CUT else self._published_end(kind)
         return None if last is None else max(due - last - 1, 0)
 
-    @cached_property
-    def last_outlook_issued(self) -> datetime | None:
-        count = self._data.archive.issued_by(self.issued)
-        return self._data.archive.issued[count - 1] if count else None
+    def last_outlook_issued(self, wanted: Callable[[str], bool], within: timedelta) -> datetime | None:
+        """When the newest outlook came that has a `wanted` column, if one came within this time."""
+        archive = self._data.archive
+        return self._newest(range(archive.issued_by(self.issued - within), self._run_count), wanted)
+
+    def resting_on(self, groups: Iterable[Columns]) -> Known:
+        """This view for a forecast that uses outlooks of these columns, a group for each quantity.
+
+        Its replays get outlooks as old as the oldest of these, and `imitates` those that the archive lacks.
+        """
+        observed = self.inputs is Inputs.OBSERVED_WEATHER
+        archived = tuple(g for g in groups if not (observed and kind_of(g[0]) is Kind.WEATHER))
+        return self if archived == self._outlook_groups else replace(self, _outlook_groups=archived)
 
     @cached_property
     def outlook_age_days(self) -> int | None:
-        """The age of the outlook that this forecast, or the one it is a replay for, rests on."""
-        if self._replayed_outlook_age is not None or not self._runs:
+        """The age of the oldest outlook that this forecast, or the one it is a replay for, rests on."""
+        if self._replayed_outlook_age is not None:
             return self._replayed_outlook_age
-        return (self.issued - self._data.archive.issued[self._runs[-1]]).days
+        issued = [self._newest(self._runs, group.__contains__) for group in self._outlook_groups]
+        return max(((self.issued - moment).days for moment in issued if moment), default=None)
+
+    def imitates(self, group: Columns) -> bool:
+        """Whether this is a replay for which the archive has no outlook of the group that is new enough."""
+        if self._replayed_outlook_age is None or group not in self._outlook_groups:
+            return False
+        return self.last_outlook_issued(group.__contains__, DAY * (self._replayed_outlook_age + 2)) is None
+
+    def _newest(self, runs: range, wanted: Callable[[str], bool]) -> datetime | None:
+        newest_first = map(self._data.archive.run, reversed(runs))
+        return next((run.issued for run in newest_first if any(map(wanted, run.columns))), None)
 
     def outlook(self, hours: Hours) -> Outlook:
         """The outlooks for these hours. With hindsight, the observed weather stands in, at a lead of zero."""
@@ -201,7 +231,7 @@ class Known:
         leads = values.copy()
         for run in map(self._data.archive.run, reversed(self._runs)):
             rows = np.minimum(run.hours.searchsorted(flat), len(run.hours) - 1)
-            fill = np.isnan(values) & (run.hours[rows] == flat)[:, None]
+            fill = np.isnan(values) & (run.hours[rows] == flat)[:, None] & ~np.isnan(run.values[rows])
             values = np.where(fill, run.values[rows], values)
             leads = np.where(fill, (flat - clock.hour_number(run.issued))[:, None], leads)
             if not np.isnan(values).any():
@@ -221,8 +251,8 @@ class Known:
     def replay(self, days_back: int) -> Known:
         """The same forecast so many days earlier, for training and calibration.
 
-        A replay knows nothing that this view does not. If this view has an outlook and the archive has none
-        for the replay, it offers the `outcome`, from which an outlook as wrong as a real one can be made.
+        A replay knows nothing that this view does not. Where it `imitates` an outlook,
+        it offers the `outcome`, from which an outlook as wrong as a real one can be made.
         """
         if days_back < 1:
             raise ValueError("a replay lies at least one day back")
@@ -241,11 +271,7 @@ class Known:
         """The latest replay on a day that the calendar fixes, one in so many: the view to refit on."""
         view = self.replay((self.first_day.toordinal() - 1) % days + 1)
         # The outcome grows from day to day, and would make each day's fit count as a new one.
-        return replace(view, _outcome_ends=None) if view.has_outcome else view
-
-    @property
-    def has_outcome(self) -> bool:
-        return self._outcome_ends is not None
+        return replace(view, _outcome_ends=None) if view._outcome_ends else view
 
     def outcome(self, column: str, hours: Hours) -> Floats:
         """In a replay without an archived outlook: weather, load or generation as it turned out."""
@@ -296,11 +322,8 @@ class Known:
 
     @cached_property
     def _runs(self) -> range:
-        """The outlooks in use, oldest first. A replay does not make do with older ones than its forecast."""
-        age, issued_by = self._replayed_outlook_age, self._data.archive.issued_by
-        if age is not None and self._run_count == issued_by(self.issued - DAY * (age + 2)):
-            return range(0)
-        return range(issued_by(self.issued - _OLDEST_OUTLOOK), self._run_count)
+        """The outlooks in use, oldest first."""
+        return range(self._data.archive.issued_by(self.issued - _OLDEST_OUTLOOK), self._run_count)
 
     @property
     def nominal_issue_hour(self) -> int:
@@ -323,13 +346,16 @@ class Known:
 
     @cached_property
     def _replay_kind(self) -> str:
-        return f"{self._rule is _Rule.CUT} {self._stage} {self.inputs} {self.outlook_age_days}"
+        groups = zlib.crc32(repr(self._outlook_groups).encode())
+        return f"{self._rule is _Rule.CUT} {self._stage} {self.inputs} {self.outlook_age_days} {groups}"
 
     def _replay(self, days_back: int) -> Known:
-        day = self.first_day - days_back * DAY
+        day, groups = self.first_day - days_back * DAY, self._outlook_groups
         rule = _Rule.CUT if self._rule is _Rule.CUT else _Rule.PUBLISHED
-        view = Known(self._data, self._stage_moment(day), day, rule, self.inputs, self.outlook_age_days)
-        if self.outlook_age_days is None or view._runs:
+        view = Known(
+            self._data, self._stage_moment(day), day, rule, self.inputs, self.outlook_age_days, None, groups
+        )
+        if not any(map(view.imitates, groups)):
             return view
         end = clock.first_hour(day + OUTLOOK_DAYS * DAY, self.market.timezone)
         return replace(view, _outcome_ends=dict.fromkeys((Kind.ACTUAL, Kind.WEATHER), end))

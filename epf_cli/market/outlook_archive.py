@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.columns import in_table_order
+from epf_cli.market.credibility import out_of_range
 from epf_cli.market.hashing import Hashes, row_hashes, running_sum
 
 KEYS = ["issued", "time"]
@@ -64,6 +66,8 @@ class Run:
     hours: Hours
     values: NDArray[np.float64]
     """[hours, the archive's columns]"""
+    columns: tuple[str, ...]
+    """Those that it has values of."""
 
 
 class OutlookArchive:
@@ -134,8 +138,13 @@ class OutlookArchive:
             hours, values = clock.hour_numbers(table["time"]), table.reindex(columns=self.columns)
             edges = np.flatnonzero(np.diff(pd.DatetimeIndex(table["issued"]).asi8)) + 1
             issued = self.issued[self._starts[part] : self._starts[part + 1]]
-            runs = zip(issued, np.split(hours, edges), np.split(values.to_numpy(float), edges), strict=True)
-            self._unpacked[part] = [Run(*run) for run in runs]
+            cells = np.array(values, float)
+            for place, name in enumerate(self.columns):
+                cells[out_of_range(name, cells[:, place]), place] = np.nan
+            runs = zip(issued, np.split(hours, edges), np.split(cells, edges), strict=True)
+            self._unpacked[part] = [
+                Run(*run, tuple(compress(self.columns, ~np.isnan(run[2]).all(axis=0)))) for run in runs
+            ]
         return self._unpacked[part]
 
     def _stitch(self, part: int) -> tuple[int, NDArray[np.float64]]:

@@ -50,7 +50,10 @@ class Model(ABC):
     """What the forecast rests on, in a few words."""
     inputs_wanted: tuple[str, ...] = ()
     """Columns, prices aside, that the model would use if they were fresh."""
-    wants_outlook: bool = False
+    outlooks_wanted: tuple[str, ...] = ()
+    """The same for outlooks: any of load, wind and solar."""
+    outlook_groups: tuple[tuple[str, ...], ...] = ()
+    """The outlook columns that it uses, as `Known.resting_on` takes them."""
 
     def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
         self.parameters = parameters

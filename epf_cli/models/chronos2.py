@@ -40,7 +40,7 @@ class Chronos2Parameters(Parameters):
 class Chronos2(Model):
     parameter_type = Chronos2Parameters
     parameters: Chronos2Parameters
-    wants_outlook = True
+    outlooks_wanted = ("load", "wind", "solar")
 
     def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
         super().__init__(known, parameters, memo)
@@ -105,7 +105,7 @@ def _pipeline(weights: str) -> Any:
         from chronos import Chronos2Pipeline
     except ImportError as error:
         raise BadInputError(
-            f'chronos2 needs the chronos extra ({error}). Install it with: pip install "epf-cli[chronos]"'
+            f'chronos2 needs the chronos extra ({error}). In a clone of epf, run: pip install ".[chronos]"'
         ) from None
     try:
         return Chronos2Pipeline.from_pretrained(weights)

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from epf_cli.errors import TooLittleHistoryError
+from epf_cli.features.inventory import day_ahead_word
 from epf_cli.features.regression import or_zero
-from epf_cli.features.scaling import PriceScale, trusted_prices
+from epf_cli.features.scaling import PriceScale
 from epf_cli.market import clock
 from epf_cli.market.columns import Kind, kind_of
 from epf_cli.market.data import Floats
@@ -56,7 +57,7 @@ class Lear(Model):
         ahead = {kind_of(name) for name, lags in self.lags.items() if 0 in lags}
         self.basis = "+".join(
             ["history" if self.lags else "prices"]
-            + ["tso-forecasts"] * (Kind.DAY_AHEAD_FORECAST in ahead)
+            + [day_ahead_word(known.inputs)] * (Kind.DAY_AHEAD_FORECAST in ahead)
             + ["exaa"] * (Kind.EXAA in ahead)
         )
 
@@ -96,7 +97,7 @@ class _Past:
     @classmethod
     def of(cls, known: Known, lags: Lags) -> "_Past":
         days = int(known.start - known.hours_with_values("price")[0]) // 24 + 1
-        prices = trusted_prices(known, -days, days + 1)
+        prices = known.at("price", known.slots(-days, days + 1))
         whole_days = np.flatnonzero(_is_whole(prices[:-1]))[_WEEK:]
         if not len(whole_days):
             raise TooLittleHistoryError("lear needs whole days of prices, and nearly all days have gaps.")

@@ -19,7 +19,7 @@ from epf_cli.explanation.anomalies import explain_anomalies
 from epf_cli.forecasting.archive import archive
 from epf_cli.forecasting.chances import Chances
 from epf_cli.forecasting.drivers import drivers_table
-from epf_cli.forecasting.freshness import no_prices, require_recent_prices, stale_inputs
+from epf_cli.forecasting.freshness import days_to_next_auction, no_prices, require_recent_prices, stale_inputs
 from epf_cli.forecasting.from_cache import Issued, known_at
 from epf_cli.forecasting.issue import issue
 from epf_cli.forecasting.saved_state import SavedMemo
@@ -109,7 +109,9 @@ class _Run:
         known = known_at(data, order.issued)
         require_recent_prices(known)
         choice = saved_choice(store, order.model)
-        forecast = issue(known, choice, order.days, order.minutes, SavedMemo(store))
+        forecast = issue(
+            known, choice, days_to_next_auction(known, order.days), order.minutes, SavedMemo(store)
+        )
         self.log.info("Forecast from %s on %s.", known.first_day, forecast.model.basis)
         self.problems += stale_inputs(forecast)
         if self.live:

@@ -9,7 +9,7 @@ from epf_cli.anomalies.detection import Detection
 from epf_cli.anomalies.expectation import LEAST_DAYS
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
-from epf_cli.reports.report import Block, Chart, Report, Table, Text
+from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -18,10 +18,6 @@ KIND_COLOURS = {"spike": "#d1453b", "drop": "#1f6feb", "other": "#d9822b"}
 START_FORMAT = "%a %Y-%m-%d %H:%M"
 
 _EVENTS_SHOWN = 15
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def detection_report(detection: Detection, market: Market, with_shap: bool = False) -> Report:

@@ -1,5 +1,6 @@
 """A unit's schedule, and a replay of its past."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -13,8 +14,7 @@ from epf_cli.dispatch.plant import read_plant
 from epf_cli.dispatch.replay import PERFECT, Replay
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.market import clock
-from epf_cli.reports.evaluation import _counted
-from epf_cli.reports.report import Block, Chart, Report, Table, Text
+from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -93,7 +93,7 @@ def plan_report(result: Plan, stale: tuple[str, ...] = ()) -> Report:
     return Report(f"Schedule of {result.plant.name} in {market.name}", blocks, summary, stale)
 
 
-def replay_report(result: Replay) -> Report:
+def replay_report(result: Replay, warnings: Sequence[str] = ()) -> Report:
     market, days, earnings = result.plant.market, list(result.costs), result.earnings
     costs = [cost.per_mwh for cost in result.costs.values()]
     quotes = result.costs[days[0]].quotes
@@ -105,11 +105,12 @@ def replay_report(result: Replay) -> Report:
     months = clock.market_days(result.table["time"], market.timezone).to_period("M").astype(str)
     by_month = result.table.assign(month=months).pivot_table("margin", "month", "model", "sum", sort=False)
     notes = [
-        f"{_counted(len(days), 'day')} from {days[0]} to {days[-1]}. Each was scheduled the morning before, "
+        *warnings,
+        f"{counted(len(days), 'day')} from {days[0]} to {days[-1]}. Each was scheduled the morning before, "
         "and paid its real prices. Perfect foresight knew all prices and had the same constraints.",
         f"The marginal cost was {level} {market.price_unit}{fuels and f', with {fuels}'}.",
         *(
-            f"{model} had only an older forecast on {_counted(count, 'day')}."
+            f"{model} had only an older forecast on {counted(count, 'day')}."
             for model, count in result.older_forecasts.items()
             if count
         ),
@@ -128,11 +129,11 @@ def replay_report(result: Replay) -> Report:
     ]
     left_out = pd.DataFrame(result.left_out.items(), columns=["day", "reason"])
     stale = [
-        f"Left out {_counted(len(rows), 'day')} for all models, the first {rows['day'].iloc[0]}: {reason}."
+        f"Left out {counted(len(rows), 'day')} for all models, the first {rows['day'].iloc[0]}: {reason}."
         for reason, rows in left_out.groupby("reason")
     ]
     if old := [day for day, cost in result.costs.items() if any(quote.stale for quote in cost.quotes)]:
-        stale.append(f"Fuel prices were over a week old on {_counted(len(old), 'day')}, the first {old[0]}.")
+        stale.append(f"Fuel prices were over a week old on {counted(len(old), 'day')}, the first {old[0]}.")
     summary = {
         "market": market.name,
         "unit": result.plant.name,
@@ -154,7 +155,7 @@ def _verdict(result: Plan) -> str:
     if result.runs.empty:
         return f"{name} should stay off: no run that it can make is expected to cover its costs."
     verdict = (
-        f"{name} should run for {total['hours']:g} h in {_counted(len(result.runs), 'run')}, "
+        f"{name} should run for {total['hours']:g} h in {counted(len(result.runs), 'run')}, "
         f"for an expected margin of {total['expected_margin']:z,.0f} {currency}."
     )
     if pd.isna(total["loss_chance"]):

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.evaluation.assessment import EXTREME_SHARE, Assessment
-from epf_cli.evaluation.vendors import Comparison
+from epf_cli.evaluation.vendors import Comparison, Vendors
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
 from epf_cli.market.zones import Market
-from epf_cli.reports.report import Block, Chart, Report, Table, Text
+from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -65,7 +65,7 @@ def evaluation_report(
     days, tables = result.loss["first_day"], result.scores
     first, last = days.min().date(), days.max().date()
     notes = [
-        f"{_counted(days.nunique(), 'forecast')}, with first days from {first} to {last}.",
+        f"{counted(days.nunique(), 'forecast')}, with first days from {first} to {last}.",
         HINDSIGHT.get(inputs),
         result.unscored_rows and f"{result.unscored_rows:,} rows have no price to be scored against.",
         result.unshared_rows
@@ -97,7 +97,7 @@ def evaluation_report(
         "warnings": list(warnings),
     }
     stale = tuple(
-        f"Skipped {_counted(len(rows), 'forecast')} of {model}, the first for {rows['first_day'].iloc[0]}. "
+        f"Skipped {counted(len(rows), 'forecast')} of {model}, the first for {rows['first_day'].iloc[0]}. "
         f"{rows['reason'].iloc[0]}"
         for model, rows in skipped.groupby("model")
     )
@@ -107,7 +107,7 @@ def evaluation_report(
 def comparison_warnings(result: Assessment, comparison: Comparison, timezone: str) -> list[str]:
     """What keeps a comparison with vendors from being fair or telling."""
     warnings = [
-        f"{model} issued {_counted(hours, 'hour')} after their prices were out. They are not scored."
+        f"{model} issued {counted(hours, 'hour')} after their prices were out. They are not scored."
         for model, hours in comparison.after_auction.items()
     ]
     scored = comparison.runs.merge(result.loss[["model", "issued"]].drop_duplicates())
@@ -115,7 +115,7 @@ def comparison_warnings(result: Assessment, comparison: Comparison, timezone: st
         if len(late := rows[rows["hours_later"] > 0]):
             latest = late.loc[late["hours_later"].idxmax()]
             warnings.append(
-                f"{model} issued {len(late)} of {_counted(len(rows), 'forecast')} later than we did, "
+                f"{model} issued {len(late)} of {counted(len(rows), 'forecast')} later than we did, "
                 f"by up to {latest['hours_later']:.3g} h, and may have known more. To match it, add "
                 f"--issue-time {clock.local(latest['issued'], timezone):%H:%M}."
             )
@@ -133,8 +133,10 @@ def comparison_warnings(result: Assessment, comparison: Comparison, timezone: st
     return warnings
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def hindsight_warnings(vendors: Vendors | None) -> list[str]:
+    return [
+        f"In the given forecasts: {HINDSIGHT[inputs]}" for inputs in (vendors.hindsight if vendors else [])
+    ]
 
 
 def _mae_by_lead(by_lead: pd.DataFrame) -> Table:

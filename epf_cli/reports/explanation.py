@@ -17,8 +17,8 @@ from epf_cli.explanation.names import FUEL, RECENT_LEVEL
 from epf_cli.market import clock
 from epf_cli.market.data import MarketData
 from epf_cli.market.zones import Market
-from epf_cli.reports.anomalies import KIND_COLOURS, START_FORMAT, counted, price_chart
-from epf_cli.reports.report import Block, Chart, Report, Table, Text
+from epf_cli.reports.anomalies import KIND_COLOURS, START_FORMAT, price_chart
+from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from epf_cli.forecasting.freshness import _DROPPED, _LATE
+from epf_cli.forecasting.freshness import DROPPED, LATE
 from epf_cli.market.clock import DAY, HOUR
 from epf_cli.market.columns import Kind
 from epf_cli.reports.report import Table
@@ -22,7 +22,7 @@ def late_inputs(held: pd.DataFrame) -> list[str]:
     return [
         f"Stale input: {name}, {_state(hours)}."
         for name, hours in lags.items()
-        if _ALLOWED.get(name, _LATE) < hours * HOUR and (name == Kind.PRICE.value or hours * HOUR < _DROPPED)
+        if _ALLOWED.get(name, LATE) < hours * HOUR and (name == Kind.PRICE.value or hours * HOUR < DROPPED)
     ]
 
 

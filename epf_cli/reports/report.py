@@ -63,3 +63,7 @@ class Report:
     """For `--json`. May hold tables and times."""
     stale: tuple[str, ...] = ()
     """What was stale or partial. Anything here makes the exit code 3."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

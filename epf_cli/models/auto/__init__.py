@@ -34,17 +34,19 @@ class Auto(Model):
     parameters: AutoParameters
     least_history_days = 21
     calibration_days = _REFIT_DAYS
-    wants_outlook = True
 
     def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
         super().__init__(known, parameters, memo)
         self.setup = self._inventory = Inventory.of(known)
         self.basis = self._inventory.describe(known.inputs)
         self.inputs_wanted = wanted_columns(known)
+        self.outlooks_wanted = tuple(driver.name for driver in self._inventory.drivers)
+        self.outlook_groups = self._inventory.outlook_groups
         self._inventory_key = hash(self._inventory)
         self._least_days_back = IMITATED_AFTER_DAYS if self._inventory.has_outlook else 1
 
     def predict(self, known: Known, days: int) -> Floats:
+        known = known.resting_on(self.outlook_groups)
         example = self._example(known, _span(known, days))
         return self._forecaster(known, example)(example).ravel()[_slots(known, days)]
 
@@ -52,7 +54,8 @@ class Auto(Model):
         return quarter_shape(known, hourly, _slots(known, days) % 24)
 
     def drivers(self, known: Known, days: int) -> Drivers:
-        now = Situation(known, self._inventory, max(_span(known, days), 7), self.memo)
+        known = known.resting_on(self.outlook_groups)
+        now = Situation(known, self._inventory, _span(known, days), self.memo)
         forecast = self._forecaster(known, now.example())
         return attribute(now, lambda muted: forecast(now.example(muted)), _slots(known, days))
 

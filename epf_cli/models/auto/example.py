@@ -12,7 +12,7 @@ from epf_cli.features.inventory import PAST_DAYS, Inventory
 from epf_cli.features.merit_order import HALF_LIVES, at_like_scarcity, merit_order
 from epf_cli.features.outlooks import OVERLAP_DAYS, outlook_of
 from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
-from epf_cli.features.scaling import StickyScale, trusted_prices
+from epf_cli.features.scaling import StickyScale
 from epf_cli.market.clock import DAY
 from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
@@ -51,7 +51,7 @@ class Situation:
         self.facts, self.off_next_day = facts[:-1], facts[1:, calendar.OFF]
         self.off = self.facts[:, calendar.OFF]
         self.same_weekday = PAST_DAYS - 7 + np.arange(days) % 7
-        self.prices = self.scale.apply(trusted_prices(known, -PAST_DAYS, PAST_DAYS))
+        self.prices = self.scale.apply(known.at("price", known.slots(-PAST_DAYS, PAST_DAYS)))
         self.profile = or_zero(like_days(self.prices, self.facts, 7))
         self.filled = np.where(np.isnan(self.prices), self.profile[:PAST_DAYS], self.prices)
 

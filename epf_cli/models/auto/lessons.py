@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from epf_cli.features.regression import or_zero
-from epf_cli.features.scaling import StickyScale, trusted_prices
+from epf_cli.features.scaling import StickyScale
 from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
 from epf_cli.models.auto.example import Example
@@ -31,7 +31,7 @@ def lessons_of(
     """`examples` were made so many days before `known`, which supplies the prices."""
     back, days = np.array(days_back), len(examples[0].base)
     oldest = int(back.max())
-    prices = np.concatenate([trusted_prices(known, -oldest, oldest), np.full((days, 24), np.nan)])
+    prices = np.concatenate([known.at("price", known.slots(-oldest, oldest)), np.full((days, 24), np.nan)])
     outcomes = prices[oldest - back[:, None] + np.arange(days)]
     levels, spreads = np.array([(e.scale.level, e.scale.spread) for e in examples]).T[:, :, None, None]
     bases = np.stack([example.base for example in examples])

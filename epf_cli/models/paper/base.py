@@ -85,6 +85,6 @@ class PaperModel(Model, Generic[P]):
     def _last_refit(self, known: Known) -> Known:
         day = known.first_day.toordinal()
         if self._scenario_day is None:
-            return known.replay((day - 1) % REFIT_DAYS + 1)
+            return known.replay_every(REFIT_DAYS)
         days_back = (day - self._scenario_day) % REFIT_DAYS
         return known.replay(days_back) if days_back else known

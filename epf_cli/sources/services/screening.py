@@ -9,12 +9,11 @@ import pandas as pd
 
 from epf_cli.cache.store import Batch, Resolution
 from epf_cli.market import clock
+from epf_cli.market.credibility import LEAST_CONSTANT_HOURS
 from epf_cli.market.zones import Market
 from epf_cli.sources.services.base import Harvest
 
 _PRICES = ("price", "price_exaa")
-# A shorter stretch of one price can be real.
-_LEAST_CONSTANT_HOURS = 20
 
 
 def screened(harvest: Harvest, start: datetime, end: datetime, market: Market) -> Harvest:
@@ -47,7 +46,7 @@ def _on_constant_day(prices: pd.Series, days: pd.DatetimeIndex, resolution: Reso
     """Such a day is a publisher's placeholder. Stored, it would hide another source's real prices."""
     by_day = prices.groupby(days)
     hours = by_day.transform("count") * resolution.minutes / 60
-    return ((by_day.transform("nunique") == 1) & (hours >= _LEAST_CONSTANT_HOURS)).to_numpy()
+    return ((by_day.transform("nunique") == 1) & (hours >= LEAST_CONSTANT_HOURS)).to_numpy()
 
 
 def _on_hourly_day(prices: pd.Series, market: Market) -> np.ndarray:
