@@ -8,8 +8,6 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -75,11 +73,6 @@ _SIZES = {
 }
 
 
-def _made(size: str, folder: str) -> list[Path]:
-    market, make, _ = _SIZES[size]
-    return make(Store(Cache(folder), market))
-
-
 def _commands(files: list[Path], day: str) -> dict[str, list[object]]:
     issued = ["--issued", f"{day}T11:30"]
     week_before = f"{pd.Timestamp(day) - pd.Timedelta(days=6):%Y-%m-%d}"
@@ -100,14 +93,13 @@ def _commands(files: list[Path], day: str) -> dict[str, list[object]]:
 
 
 def _measured(size: str) -> dict[str, str]:
-    market, _, day = _SIZES[size]
+    market, make, day = _SIZES[size]
     with tempfile.TemporaryDirectory(prefix="epf-benchmark-") as folder:
-        shutil.copy(sample_folder() / "epf.toml", folder)
-        # A child's peak memory counts from its parent's, so this process has to stay small.
-        with ProcessPoolExecutor(1, get_context("spawn")) as maker:
-            files = maker.submit(_made, size, folder).result()
-        store, cells = Store(Cache(folder), market), {}
-        for name, arguments in _commands(files, day).items():
+        (cache := Path(folder) / "cache").mkdir()
+        shutil.copy(sample_folder() / "epf.toml", cache)
+        shutil.copy(sample_folder() / "unit.toml", folder)
+        store, cells = Store(Cache(cache), market), {}
+        for name, arguments in _commands(make(store), day).items():
             cells[name] = "{:.1f} s, {:.0f} MB".format(*timed_command(store, *arguments))
             print(size, name, cells[name], file=sys.stderr)
         return cells
