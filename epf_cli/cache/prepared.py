@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from epf_cli.cache.store import Batch, Resolution, Store, outlook_batch, read_stored, stored_columns
 from epf_cli.errors import BadInputError
@@ -42,8 +41,6 @@ def load(store: Store) -> MarketData:
     data = MarketData(store.market, hourly, outlooks=months)
     if fine_prices:
         data.quarter_prices = _at_resolution(fine_prices, 15)["price"]
-    del values
-    pa.default_memory_pool().release_unused()  # Arrow would keep all that reading took.
     return data
 
 
