@@ -259,3 +259,9 @@ def test_real_extremes_are_found_among_few_flags(reference, market, first, last,
     assert flagged[found["price"].nlargest(50).index].sum() >= 45
     assert flagged[found["price"].nsmallest(50).index].sum() >= 40
     assert r2_score(found["price"], found["expected"]) >= least_r2
+
+
+def test_actuals_that_stopped_long_ago_are_not_waited_for(epf):
+    table = prices("2024-01-01", "2024-04-10")
+    epf.add(table.assign(load=(50_000 + 100 * table["price"]).where(table["time"] < "2024-02-01")))
+    assert not epf.table("detect-anomalies", "--from", "2024-04-05", "--all-hours")["provisional"].any()

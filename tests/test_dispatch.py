@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import time_machine
 import tomlkit
 from scipy.stats import lognorm, norm
 
@@ -349,3 +350,14 @@ def test_auto_earns_more_than_naive_on_simulated_weather_forecasts(epf, referenc
     )
     shares = {model: row["share"] for model, row in by_model(summary).items()}
     assert shares["naive"] < shares["auto"] < 1
+
+
+def test_days_that_are_over_are_not_scheduled_when_prices_are_late(epf):
+    epf.add(prices("2024-05-01", "2024-06-10"))
+    Path("unit.toml").write_text(
+        "capacity_mw = 100\nmin_load_mw = 40\nmarginal_cost = 70\nstart_cost = 0\n"
+        "min_up_hours = 1\nmin_down_hours = 1"
+    )
+    with time_machine.travel(pd.Timestamp("2024-06-14 09:00", tz="UTC").to_pydatetime()):
+        schedule = epf.table("dispatch", "unit.toml", "--model", "naive", exit_code=3)
+    assert schedule["time"].iloc[0] == pd.Timestamp("2024-06-15", tz="Europe/Berlin")

@@ -209,3 +209,13 @@ def test_files_in_a_folder_settle_each_others_dates_and_a_fault_names_its_file(a
     assert lead_errors(autumn.summary(*COMPARE, "acme")) == [1]
     Path("acme/20241014T0700Z.csv").write_text("time,forecast\n15/10/2024 12:00 UTC,soon\n", "utf-8")
     assert "20241014T0700Z.csv, line 2" in autumn.refusal(*COMPARE, "acme")
+
+
+def test_a_backtest_made_with_hindsight_keeps_its_label(epf):
+    table = prices("2024-03-01", "2024-04-20")
+    epf.add(table.assign(solar_forecast=1000 - table["price"]))
+    span = ("--from", "2024-04-10", "--to", "2024-04-12", "--days", 1)
+    for inputs, labelled in (("tso-forecasts", True), ("as-issued", False)):
+        epf("evaluate", "--model", "auto", "--inputs", inputs, *span, "-o", "theirs.csv")
+        result = epf("evaluate", "--model", "naive", "--compare", "theirs.csv", "--days", 1)
+        assert ("Hindsight" in result.stdout) == labelled

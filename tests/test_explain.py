@@ -15,9 +15,8 @@ from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.cli.app import app
 from epf_cli.explanation.forest_shap import column_drivers
-from epf_cli.reports.explanation import recent_anomalies
 from epf_cli.reports.forecast_drivers import change_since_previous
-from epf_cli.reports.report import Table, Text
+from epf_cli.reports.report import Table
 from tests.support import SAMPLE, Epf, prices
 
 PLANTED = pd.read_csv(SAMPLE / "events.csv").to_dict("records")
@@ -193,20 +192,6 @@ def test_an_archived_forecast_is_quoted_and_revised_data_is_mentioned(epf):
     assert "1 hour has changed" in epf("explain", "found.csv").stdout
 
 
-def test_the_newest_days_come_as_blocks(epf):
-    def newest(table):
-        epf.add(table)
-        store = Store(Cache(epf.cache))
-        return recent_anomalies(store, load(store))
-
-    table = prices("2024-01-01", "2024-02-10")
-    assert newest(table.head(120))[1] == [Text("There is too little history to look for anomalies.")]
-    assert newest(table)[1] == [Text("No anomalies since 2024-02-08.")]
-    anomalies, blocks = newest(table.tail(2).assign(price=400))
-    assert len(anomalies) == 2
-    assert blocks[0].title == "Event 1: price spike on Sat 10 Feb 2024, 22:00 to 00:00"
-
-
 def test_the_papers_drivers_are_its_forests_shap_values(found, tmp_path):
     import shap
 
@@ -296,7 +281,8 @@ def test_the_changes_add_up_and_name_the_wind(forecasts, tmp_path):
     store = Store(Cache(epf.cache))
     table = change_since_previous(store, pd.read_parquet(folder / "b.parquet"))[0]
     assert isinstance(table, Table)
-    assert table.rows["wind"].mean() == pytest.approx(changes["wind"])
+    assert table.rows["Base"].mean() == pytest.approx(changes.sum())
+    assert table.rows["Why"].str.match(r"wind \+\d+ \(.* GW instead of").any()
     assert change_since_previous(store, pd.read_parquet(folder / "a.parquet")) == []
 
 

@@ -124,12 +124,13 @@ class Store:
             tables = [read_stored(path, ["issued"]) for path in self.outlook_paths(source)]
         return pd.DatetimeIndex(sorted({at for table in tables for at in table["issued"].unique()}), tz="UTC")
 
-    def keep_result(self, name: str, table: pd.DataFrame) -> Path:
+    def result_path(self, name: str) -> Path:
+        return self.path / "results" / f"{name}.parquet"
+
+    def keep_result(self, name: str, table: pd.DataFrame) -> None:
         """Leaves a command's table in the cache, in place of its previous one."""
-        path = self.path / "results" / f"{name}.parquet"
         with self.cache.writing():
-            write_parquet(table, path)
-        return path
+            write_parquet(table, self.result_path(name))
 
     def _files_of(self, batch: Batch) -> Iterator[tuple[Path, pd.DataFrame]]:
         # Lower case, because Windows and macOS would take two spellings for one folder.

@@ -107,14 +107,13 @@ def _schedule(common: Common, plant: "Plant", asked: _Forecasts, issued: str | N
     from epf_cli.dispatch.planning import plan
     from epf_cli.evaluation.vendors import read_vendors
     from epf_cli.forecasting.freshness import stale_inputs
-    from epf_cli.forecasting.from_cache import Issued, forecast
-    from epf_cli.market.clock import parse_moment
+    from epf_cli.forecasting.from_cache import forecast
     from epf_cli.market.known import published_at
     from epf_cli.reports.dispatch import plan_report
 
-    market, store, moment = plant.market, common.store, None
-    if issued and issued.lower() != "latest":
-        moment = parse_moment(issued, market.timezone, "--issued")
+    market, store = plant.market, common.store
+    when = options.issued(issued, market.timezone)
+    moment = None if isinstance(when, str) else when
     if asked.files:
         vendors = read_vendors(asked.files, market, asked.spelling, progress=progress)
         minutes = asked.minutes or vendors.minutes
@@ -125,7 +124,6 @@ def _schedule(common: Common, plant: "Plant", asked: _Forecasts, issued: str | N
         result = plan(plant, table, minutes, known)
         report = plan_report(result)
     else:
-        when: Issued = moment or ("latest" if issued else None)
         made = forecast(store, when, asked.own_models[0], asked.days, asked.minutes)
         result = plan(plant, made.table, made.minutes, made.known)
         report = plan_report(result, stale_inputs(made))

@@ -4,24 +4,16 @@ from typing import Annotated
 import typer
 
 from epf_cli.cli import options
-from epf_cli.cli.shared import Common, check_table_path, completing, optional_write, with_common_options
+from epf_cli.cli.shared import Common, check_table_path, optional_write, with_common_options
 from epf_cli.errors import BadInputError
-from epf_cli.models.table import DEFAULT_MODEL, MODELS
+from epf_cli.models.table import DEFAULT_MODEL
 
 
 @with_common_options
 def command(
     common: Common,
-    model: Annotated[
-        str, typer.Option(help=f"One of {', '.join(MODELS)}.", autocompletion=completing(MODELS))
-    ] = DEFAULT_MODEL,
-    issued: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME|latest",
-            help="Forecast as of a past moment, in market time. latest is 11:30 on the last day with prices.",
-        ),
-    ] = None,
+    model: options.Model = DEFAULT_MODEL,
+    issued: options.IssuedOption = None,
     days: options.Days = 7,
     minutes: options.Minutes = None,
     paths: Annotated[
@@ -42,22 +34,15 @@ def command(
 
     from epf_cli.cache.tuned import saved_choice
     from epf_cli.forecasting.archive import archive
-    from epf_cli.forecasting.from_cache import Issued, forecast
+    from epf_cli.forecasting.from_cache import forecast
     from epf_cli.forecasting.paths import paths_table
-    from epf_cli.market.clock import parse_moment
     from epf_cli.reports.forecast import forecast_report
     from epf_cli.reports.report import Text
     from epf_cli.reports.tuned import with_saved_settings
 
     store = common.store
     choice = saved_choice(store, model.strip().lower())
-    moment: Issued = None
-    if issued is not None:
-        moment = (
-            "latest"
-            if issued.lower() == "latest"
-            else parse_moment(issued, store.market.timezone, "--issued")
-        )
+    moment = options.issued(issued, store.market.timezone)
     result = forecast(store, moment, choice, days, minutes)
     if moment is None:
         with optional_write("The forecast was not archived"):
@@ -65,11 +50,11 @@ def command(
     report = with_saved_settings(forecast_report(result), [choice], [result.known])
     if paths:
         drawn = paths_table(result.table, paths)
-        where = paths_output or store.keep_result("paths", drawn)
+        where = paths_output or store.result_path("paths")
         if paths_output:
             common.write(drawn, paths_output)
-            with optional_write("The paths were not left in the cache"):
-                store.keep_result("paths", drawn)
+        with optional_write("The paths were not left in the cache"):
+            store.keep_result("paths", drawn)
         report.blocks.append(Text(f"{paths} price paths are in {where}."))
         report.summary["paths"] = where
     common.deliver("forecast", result.table, report)

@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from epf_cli.cli.shared import completing
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import MOST_DAYS, DateOrder, Inputs
+from epf_cli.models.table import MODELS
 
 if TYPE_CHECKING:
+    from epf_cli.forecasting.from_cache import Issued
     from epf_cli.sources.tables import Spelling
 
 FILES = "How to read files"
@@ -22,6 +25,14 @@ def _check_resolution(minutes: int | None) -> int | None:
 Minutes = Annotated[
     int | None,
     typer.Option("--resolution", metavar="60|15", callback=_check_resolution, help="Minutes a row."),
+]
+Model = Annotated[str, typer.Option(help=f"One of {', '.join(MODELS)}.", autocompletion=completing(MODELS))]
+IssuedOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME|latest",
+        help="Replay a past moment, in market time. latest is 11:30 on the last day with prices.",
+    ),
 ]
 Days = Annotated[int, typer.Option(min=1, max=MOST_DAYS, help="Market days to forecast.")]
 FirstDay = Annotated[str | None, typer.Option("--from", metavar="DAY", help="The first market day.")]
@@ -38,6 +49,14 @@ Decimal = Annotated[
 DateOrderOption = Annotated[
     DateOrder | None, typer.Option(help="Day or month first, if it is unclear.", rich_help_panel=FILES)
 ]
+
+
+def issued(text: str | None, timezone: str) -> "Issued":
+    from epf_cli.market.clock import parse_moment
+
+    if text is None:
+        return None
+    return "latest" if text.strip().lower() == "latest" else parse_moment(text, timezone, "--issued")
 
 
 def spelling(timezone: str | None, decimal: str | None, date_order: DateOrder | None) -> "Spelling":

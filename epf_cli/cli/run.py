@@ -20,7 +20,7 @@ from epf_cli.cli.shared import (
 )
 from epf_cli.errors import BadInputError, EpfError
 from epf_cli.market.zones import ZONES
-from epf_cli.models.table import DEFAULT_MODEL, MODELS, ModelChoice
+from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
 
 if TYPE_CHECKING:
     from epf_cli.cache.store import Store
@@ -69,15 +69,8 @@ def command(
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Print nothing unless there is trouble.")
     ] = False,
-    model: Annotated[
-        str, typer.Option(help=f"One of {', '.join(MODELS)}.", autocompletion=completing(MODELS))
-    ] = DEFAULT_MODEL,
-    issued: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME|latest", help="Replay a past moment, in market time. Nothing is archived."
-        ),
-    ] = None,
+    model: options.Model = DEFAULT_MODEL,
+    issued: options.IssuedOption = None,
     days: options.Days = 7,
     minutes: options.Minutes = None,
 ) -> None:
@@ -92,7 +85,6 @@ def command(
 
     from epf_cli.cache.folder import Cache
     from epf_cli.cache.store import Store
-    from epf_cli.market.clock import parse_moment
     from epf_cli.operations.intake import sources_for
     from epf_cli.operations.run import Order
 
@@ -115,9 +107,7 @@ def command(
         own = replace(
             order, sources=None if no_fetch else sources_for(each, named_sources), page_copy=common.report
         )
-        if issued is not None:
-            latest = issued.lower() == "latest"
-            own = replace(own, issued="latest" if latest else parse_moment(issued, each.timezone, "--issued"))
+        own = replace(own, issued=options.issued(issued, each.timezone))
         if common.report and len(markets) > 1:
             own = replace(own, page_copy=common.report.with_stem(f"{common.report.stem}-{each.name}"))
         jobs.append((Store(cache, each.name), own if quiet else replace(own, progress=progress)))

@@ -21,7 +21,7 @@ _CHECKSUM_BYTES = 32
 
 
 class SavedMemo(Memo):
-    """A checksum and plain arrays, never pickles. A file that is damaged or cannot be written costs only time."""
+    """A checksum and plain arrays, never pickles. A damaged or unwritable file costs only time."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()

@@ -11,6 +11,8 @@ from epf_cli.errors import unknown_name
 # the clocks on the wall differ (Portugal, Ireland, Finland, the Baltic states, Romania, Bulgaria, Greece).
 CENTRAL_EUROPE = "Europe/Brussels"
 QUARTER_HOUR_SWITCH = date(2025, 10, 1)
+WITH_EXAA = ("DE", "AT", "DE-AT-LU")
+"""The zones that have a second auction, at 10:15."""
 
 
 @dataclass(frozen=True)

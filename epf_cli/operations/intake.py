@@ -8,7 +8,7 @@ from epf_cli.cache.store import Store
 from epf_cli.market import clock
 from epf_cli.market.columns import Kind
 from epf_cli.market.known import Known, first_unpublished_day
-from epf_cli.market.zones import Market
+from epf_cli.market.zones import WITH_EXAA, Market
 from epf_cli.sources.services import entsoe
 from epf_cli.sources.services.fetching import fetch
 from epf_cli.sources.services.plan import Coverage
@@ -32,7 +32,7 @@ def sources_for(market: Market, names: Sequence[str]) -> list[str] | None:
 
 def wait_for_exaa(store: Store, deadline: datetime) -> None:
     """Asks each minute until tomorrow's EXAA prices, or the real ones, have come. Only where they can."""
-    if store.market.name not in entsoe._WITH_EXAA or not has_exaa_key():
+    if store.market.name not in WITH_EXAA or not has_exaa_key():
         return
     timezone = store.market.timezone
     tomorrow = clock.market_day(deadline, timezone) + clock.DAY
@@ -50,7 +50,7 @@ def lacks_exaa(known: Known, awaited: bool) -> bool:
     due = first_unpublished_day(Kind.EXAA, known.issued, timezone) > known.first_day
     in_reach = known.first_day <= clock.market_day(known.issued, timezone) + clock.DAY
     held = (known.last_hour(_EXAA) or 0) >= known.start
-    return known.market.name in entsoe._WITH_EXAA and not held and (due or (awaited and in_reach))
+    return known.market.name in WITH_EXAA and not held and (due or (awaited and in_reach))
 
 
 def has_exaa_key() -> bool:

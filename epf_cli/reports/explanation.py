@@ -7,12 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from epf_cli.anomalies.detection import detect
 from epf_cli.anomalies.methods import Method
-from epf_cli.cache.store import Store
-from epf_cli.errors import TooLittleHistoryError
 from epf_cli.explanation import wording
-from epf_cli.explanation.anomalies import Explanation, Story, explain_anomalies
+from epf_cli.explanation.anomalies import Explanation, Story
 from epf_cli.explanation.names import FUEL, RECENT_LEVEL
 from epf_cli.market import clock
 from epf_cli.market.data import MarketData
@@ -74,18 +71,6 @@ def explanation_report(explanation: Explanation, data: MarketData) -> Report:
 
 def no_anomalies_report() -> Report:
     return Report("Nothing to explain", [Text("The table has no anomalies.")], {"events": []})
-
-
-def recent_anomalies(store: Store, data: MarketData, days: int = 3) -> tuple[pd.DataFrame, list[Block]]:
-    """The anomaly table of the newest days that have prices, and blocks that explain its events."""
-    first = data.price_days[1] - (days - 1) * clock.DAY if data.price_days else None
-    try:
-        detection = detect(data, first=first)
-    except TooLittleHistoryError:
-        return pd.DataFrame(), [Text("There is too little history to look for anomalies.")]
-    if detection.anomalies.empty:
-        return detection.anomalies, [Text(f"No anomalies since {first}.")]
-    return detection.anomalies, event_blocks(explain_anomalies(store, data, detection.anomalies), data.market)
 
 
 def event_blocks(explanation: Explanation, market: Market) -> list[Block]:

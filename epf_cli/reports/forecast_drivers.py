@@ -1,5 +1,6 @@
 """A forecast's drivers by day, and why it has changed."""
 
+from datetime import date
 from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -51,8 +52,11 @@ def forecast_drivers_report(
     moves = _shown(days).drop(columns=BASELINE)
     values, normals = (_by_day(new.table, name, market) for name in ("value", "normal"))
     lines = [
-        f"{day:{_DAY_FORMAT}}: {days.loc[day].sum():z.0f}"
-        f"{_reasons(row, values.loc[day], normals.loc[day], 'against a normal')}."
+        _line(
+            day,
+            f"{days.loc[day].sum():z.0f}",
+            _reasons(row, values.loc[day], normals.loc[day], "against a normal"),
+        )
         for day, row in moves.iterrows()
     ]
     blocks += [
@@ -79,25 +83,35 @@ def change_since_previous(store: Store, forecast: pd.DataFrame) -> list[Block]:
     if previous is None or previous["model"].iloc[0] != forecast["model"].iloc[0]:
         return []
     old = explain_forecast(store, previous)
-    return _change_blocks(with_changes(explain_forecast(store, forecast), old), old, store.market)
+    return _change_blocks(with_changes(explain_forecast(store, forecast), old), old, store.market, brief=True)
 
 
-def _change_blocks(table: pd.DataFrame, old: ForecastDrivers, market: Market) -> list[Block]:
+def _change_blocks(
+    table: pd.DataFrame, old: ForecastDrivers, market: Market, brief: bool = False
+) -> list[Block]:
+    """If `brief`, a row a day with its change and the main reasons, in place of every driver's share."""
     table, since = table.dropna(subset="change"), clock.describe(old.issued, market.timezone)
     if table.empty:
         return [Text(f"The forecast of {since} covers none of the same hours.")]
     changes = _shown(_by_day(table, "change", market)).drop(columns=BASELINE)
     values, before = (_by_day(table, name, market) for name in ("value", "previous_value"))
+    title, totals = f"Change since the forecast of {since}", changes.sum(axis="columns")
+    why = [_reasons(row, values.loc[day], before.loc[day], "instead of") for day, row in changes.iterrows()]
+    if brief:
+        rows = {
+            "Day": [f"{day:%a} {day.day} {day:%b}" for day in totals.index],
+            "Base": totals.array,
+            "Why": why,
+        }
+        return [Table(title, pd.DataFrame(rows), {"Base": "+z.1f"})]
     lines = [
-        f"{day:{_DAY_FORMAT}}: {row.sum():+z.0f}"
-        f"{_reasons(row, values.loc[day], before.loc[day], 'instead of')}."
-        for day, row in changes.iterrows()
+        _line(day, f"{total:+z.0f}", text) for (day, total), text in zip(totals.items(), why, strict=True)
     ]
     means = table.groupby("driver", sort=False)[["contribution", "change"]].sum() / table["time"].nunique()
     start = pd.Series({"before": means["contribution"].sum() - means["change"].sum()})
     steps = pd.concat([start, means.loc[changes.columns, "change"]])
     return [
-        _day_table(f"Change since the forecast of {since}", changes, "change"),
+        _day_table(title, changes, "change"),
         Text("\n".join(lines)),
         Chart(
             "The change over the hours that both cover", partial(waterfall, steps, "now", market.price_unit)
@@ -134,7 +148,11 @@ def _reasons(moves: pd.Series, values: pd.Series, others: pd.Series, compared: s
         return text
 
     largest = moves[moves.abs() >= 1].abs().nlargest(_REASONS_GIVEN).index
-    return f", with {wording.listed([reason(name) for name in largest])}" if len(largest) else ""
+    return wording.listed([reason(name) for name in largest]) if len(largest) else ""
+
+
+def _line(day: date, figure: str, reasons: str) -> str:
+    return f"{day:{_DAY_FORMAT}}: {figure}{reasons and f', with {reasons}'}."
 
 
 def _stacked(moves: pd.DataFrame, market: Market) -> "Figure":

@@ -23,7 +23,7 @@ from epf_cli.models.table import ModelChoice
 from epf_cli.reports.forecast import daily_summary, fan_chart, forecast_report
 from epf_cli.reports.inputs import inputs_table
 from epf_cli.reports.record import record_blocks, record_summary
-from epf_cli.reports.report import Block, Chart, Report, Table, Text
+from epf_cli.reports.report import Block, Chart, Report, Text
 from epf_cli.reports.tuned import with_saved_settings
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> 
         "tiles": _tiles(morning),
         "fan": Chart("", partial(_fan_with_runs, morning)),
         "days": morning.days.to_dict("records"),
-        "changes": morning.changes and _reasons_by_day(morning.changes),
+        "changes": morning.changes,
         "power": None if power is None else Chart("", partial(_power_chart, power, timezone)),
         "stories": [
             (_heading(story, market), wording.account(story, Method.COMBINED, market).splitlines())
@@ -176,16 +176,6 @@ def _heading(story: Story, market: Market) -> str:
     """Without the event's number, which counts only within one table."""
     text = wording.heading(story, market).partition(": ")[2]
     return text[0].upper() + text[1:]
-
-
-def _reasons_by_day(changes: list[Block]) -> list[Block]:
-    """A row a day with its change and the main reasons, in place of every driver's share."""
-    match changes:
-        case [Table() as shares, Text() as sentences, *_]:
-            reasons = [line.partition(", with ")[2].rstrip(".") for line in sentences.text.splitlines()]
-            rows = {"Day": shares.rows["day"].map(_day), "Base": shares.rows["change"], "Why": reasons}
-            return [Table(shares.title, pd.DataFrame(rows), {"Base": "+z.1f"})]
-    return changes
 
 
 def _tiles(morning: Morning) -> list[tuple[str, float, float, str]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from epf_cli.market import clock
 from epf_cli.market.choices import DateOrder
 from epf_cli.market.columns import Kind, kind_of
-from epf_cli.market.zones import CENTRAL_EUROPE, QUARTER_HOUR_SWITCH, Market
+from epf_cli.market.zones import CENTRAL_EUROPE, QUARTER_HOUR_SWITCH, WITH_EXAA, Market
 from epf_cli.sources.areas import AREA_CODE, area_of, wrong_market
 from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.downloads.contents import Contents
@@ -37,7 +37,6 @@ _NAMED = {
 _OLD_FORECAST = re.compile(r"(?i)generation - (.+?) *\[MW\] *(day ahead|intraday|current)")
 _OLD_GENERATION = re.compile(r"(?i)(.+?) +- actual aggregated")
 _AREA_IN_HEADER = re.compile(rf"(?i){AREA_CODE}|(?<=[-/] )[\w .]+ \((?![MGK]W)[A-Z]{{2}}\)$")
-_TWO_AUCTIONS = ("DE", "AT", "DE-AT-LU")
 
 
 def _recognises(sheet: Sheet) -> bool:
@@ -78,7 +77,7 @@ def _layout(sheet: Sheet, request: Request) -> Layout:
         return Layout([Series(rows, dict.fromkeys(prices, name)) for name, rows in auctions], spelling)
     if holds is Contents.EXAA:
         columns |= dict.fromkeys(prices, "price_exaa")
-    elif prices and market.name in _TWO_AUCTIONS:
+    elif prices and market.name in WITH_EXAA:
         _refuse_exaa_as_price(sheet, request.keys | columns, spelling)
     return Layout([Series(sheet, columns)], spelling)
 
@@ -111,7 +110,7 @@ def _auction(sequence: str, market: Market) -> str | None:
     number = re.search(r"\d+", sequence)
     if number is None:
         return "price"
-    return {"1": "price", "2": "price_exaa" if market.name in _TWO_AUCTIONS else None}.get(number[0])
+    return {"1": "price", "2": "price_exaa" if market.name in WITH_EXAA else None}.get(number[0])
 
 
 def _refuse_exaa_as_price(sheet: Sheet, names: dict[str, str], spelling: Spelling) -> None:

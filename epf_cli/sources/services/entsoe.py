@@ -14,7 +14,7 @@ from entsoe.exceptions import NoMatchingDataError
 
 from epf_cli.cache.store import Batch
 from epf_cli.market.clock import DAY
-from epf_cli.market.zones import ZONES, Market
+from epf_cli.market.zones import WITH_EXAA, ZONES, Market
 from epf_cli.sources.services.access import Access, Pace
 from epf_cli.sources.services.base import (
     FIRST_DAY,
@@ -34,7 +34,6 @@ NAME = "entsoe"
 # Load and generation refuse more than a month, and this stays under February with a clock change to spare.
 # A day's prices are one series, so it also stays under the 100 series at which replies are paged.
 _MOST_DAYS = 27
-_WITH_EXAA = ("DE", "AT", "DE-AT-LU")
 _RENEWABLES = {"B16": "solar", "B18": "wind_offshore", "B19": "wind_onshore"}
 _PRODUCTION_TYPES = _RENEWABLES | {
     "B01": "biomass",
@@ -128,7 +127,7 @@ def parse(document: str, item: Item, market: Market) -> Harvest:
 def _read(visit: Visit, item: Item, area: Area, days: Days) -> Harvest:
     # The client logs its key, so it is given none.
     client = EntsoeRawClient("withheld", _Session(visit.link), retry_count=1)  # type: ignore[arg-type]
-    sequence = {"sequence": item.auction} if item.auction and visit.market.name in _WITH_EXAA else {}
+    sequence = {"sequence": item.auction} if item.auction and visit.market.name in WITH_EXAA else {}
     try:
         document = item.query(client, area, *map(pd.Timestamp, visit.span(days)), **sequence)
     except NoMatchingDataError:
@@ -149,7 +148,7 @@ def area_of(market: Market) -> Area:
 def _feeds(visit: Visit) -> list[Feed]:
     market, feeds = visit.market, []
     for name, item in ITEMS.items():
-        if item.auction == 2 and market.name not in _WITH_EXAA:
+        if item.auction == 2 and market.name not in WITH_EXAA:
             continue
         until = visit.today + item.days_ahead * DAY
         eras: list[tuple[Area, date, date]] = [(area_of(market), FIRST_DAY, until)]
