@@ -218,4 +218,4 @@ def test_a_backtest_made_with_hindsight_keeps_its_label(epf):
     for inputs, labelled in (("tso-forecasts", True), ("as-issued", False)):
         epf("evaluate", "--model", "auto", "--inputs", inputs, *span, "-o", "theirs.csv")
         result = epf("evaluate", "--model", "naive", "--compare", "theirs.csv", "--days", 1)
-        assert ("Hindsight" in result.stdout) == labelled
+        assert ("Hindsight" in result.stderr) == labelled
