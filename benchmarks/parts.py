@@ -34,7 +34,7 @@ def _mae(data: MarketData, **settings: object) -> np.ndarray:
     known = published_at(data, issue_moment(_LAST_VIEW, ISSUE_TIME, data.market.timezone))
     choice = ModelChoice("auto", settings)
     model, errors = choice.model_type(known, choice.parameters, Memo()), []
-    for view in map(known.replay, _DAYS_BACK):
+    for view in map(known.resting_on(model.outlook_groups).replay, _DAYS_BACK):
         hours = view.lead_slots(7)
         errors.append(np.abs(model.predict(view, 7)[hours - view.start] - known.at("price", hours)))
     years = np.array_split(np.array(errors)[::-1], 2)
