@@ -7,6 +7,8 @@ import pandas as pd
 from typer.testing import CliRunner
 
 from epf_cli.cli.app import app
+from epf_cli.sources.cells import read_sheet
+from epf_cli.sources.tables import has_time_column, typed
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "sample_data"
@@ -61,3 +63,8 @@ def prices(first, last, minutes=60, timezone="Europe/Berlin", seed=0):
     cycle = 80 + 25 * np.sin((times.hour - 9) * np.pi / 12) - 20 * (times.day_of_week >= 5)
     noise = np.random.default_rng(seed).normal(0, 6, len(times))
     return pd.DataFrame({"time": times.tz_convert("UTC"), "price": (cycle + noise).to_numpy().round(2)})
+
+
+def read_table(path, spelling, text_columns=()):
+    sheet = read_sheet(path, has_time_column, "a time column")
+    return sheet, typed(sheet, spelling, text_columns)

@@ -14,8 +14,8 @@ from openpyxl import load_workbook
 
 from epf_cli.market.choices import CsvStyle
 from epf_cli.reports.export import write_table
-from epf_cli.sources.tables import Spelling, read_table
-from tests.support import Epf, prices
+from epf_cli.sources.tables import Spelling
+from tests.support import Epf, prices, read_table
 
 FORMS = [("csv", "plain"), ("csv", "de"), ("xlsx", "plain"), ("json", "plain"), ("parquet", "plain")]
 TEXTS = ["=1+1", "'=1", "-5", "+49", "@me", 'a "b", c; d', "two\nlines", "NA", "007", "Größe ✓", "true", None]

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import DateOrder
-from epf_cli.sources.tables import Spelling, read_table
+from epf_cli.sources.tables import Spelling
 from tests.files import on_the_wall, saved
-from tests.support import prices
+from tests.support import prices, read_table
 
 LOCAL = Spelling("Europe/Berlin")
 TIME_FORMATS = [

@@ -12,7 +12,7 @@ from epf_cli.anomalies.events import event_numbers, ranked_events
 from epf_cli.anomalies.expectation import LEAST_DAYS
 from epf_cli.anomalies.methods import Method
 from epf_cli.errors import BadInputError, TooLittleHistoryError
-from epf_cli.forecasting.freshness import no_prices
+from epf_cli.forecasting.freshness import price_days
 from epf_cli.market import clock
 from epf_cli.market.data import MarketData
 
@@ -70,11 +70,8 @@ def detect(
 
 
 def _priced_span(data: MarketData, first: date | None, last: date | None) -> tuple[date, date]:
-    if data.price_days is None:
-        raise no_prices(data.market.name)
-    if first and last and first > last:
-        raise BadInputError(f"--from {first} lies after --to {last}.")
-    earliest, latest = data.price_days
+    clock.check_order(first, last)
+    earliest, latest = price_days(data)
     first, last = max(first or earliest, earliest), min(last or latest, latest)
     if first > last:
         raise BadInputError(

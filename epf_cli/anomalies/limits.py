@@ -49,5 +49,4 @@ class Limits:
 
 
 def _quantiles(prices: Floats, *levels: float) -> Floats:
-    ranked = np.sort(prices[~np.isnan(prices)])
-    return ranked[(np.array(levels) * (len(ranked) - 1)).astype(int)]
+    return np.nanquantile(prices, levels, method="lower")

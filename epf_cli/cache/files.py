@@ -34,6 +34,11 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
             scratch.unlink()
 
 
+def write_text(text: str, path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, "utf-8")
+
+
 def write_parquet(table: pd.DataFrame, path: Path) -> None:
     with replacing(path) as scratch:
         table.to_parquet(scratch, index=False, write_page_checksum=True)

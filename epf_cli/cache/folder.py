@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-from epf_cli.cache.files import finish_commit, is_half_written, replacing
+from epf_cli.cache.files import finish_commit, is_half_written, write_text
 from epf_cli.cache.settings import Settings, read_toml
 from epf_cli.errors import BadInputError, EpfError
 
@@ -44,8 +44,7 @@ class Cache:
         self.path.mkdir(parents=True, exist_ok=True)
         with self._locked():
             if not self._format_file.exists():
-                with replacing(self._format_file) as scratch:
-                    scratch.write_text(_FORMAT_TEXT + "\n", "utf-8")
+                write_text(_FORMAT_TEXT + "\n", self._format_file)
             yield
 
     @contextmanager

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from epf_cli.cache.prepared import load
@@ -71,7 +72,9 @@ def _by_kind(values: pd.DataFrame) -> pd.DataFrame:
     """A column for each kind, which has a value wherever one of that kind has."""
     present, kinds = values.notna(), values.columns.map(kind_of)
     found = {_STAND_INS[kind]: present.loc[:, kinds == kind].any(axis="columns") for kind in kinds.unique()}
-    return pd.DataFrame(found).astype(float).where(lambda table: table > 0)
+    # The value varies, since a constant price would read as a placeholder.
+    marks = pd.DataFrame(found).mul(np.arange(len(values)) % 5 + 1.0, axis="index")
+    return marks.where(marks > 0)
 
 
 def _outlook_rows(store: Store, now: datetime) -> Iterator[tuple[str, str, datetime, datetime, int]]:

@@ -24,11 +24,10 @@ def command(
     """
     from epf_cli.anomalies.detection import detect
     from epf_cli.cache.prepared import load
-    from epf_cli.market.clock import parse_day
     from epf_cli.reports.anomalies import detection_report
 
-    first_day = None if first is None else parse_day(first, "--from")
-    last_day = None if last is None else parse_day(last, "--to")
+    first_day = options.day(first, "--from")
+    last_day = options.day(last, "--to")
     detection = detect(load(common.store), method, first_day, last_day)
     report = detection_report(detection, common.store.market, with_shap=common.report is not None)
     common.deliver("anomalies", detection.hours if all_hours else detection.anomalies, report)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from epf_cli.cli import options
-from epf_cli.cli.shared import Common, comma_list, completing, progress, with_common_options
+from epf_cli.cli.shared import Common, comma_list, completing, progress, warn, with_common_options
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.models.table import DEFAULT_MODEL, MODELS, ModelChoice
@@ -76,8 +76,11 @@ def command(
     With --from and --to, replay those days, and show how much of the perfect-foresight margin each model or
     vendor earned.
     """
-    models, replaying = comma_list(model or ""), bool(first or last)
-    if replaying and not (first and last):
+    first_day, last_day = options.day(first, "--from"), options.day(last, "--to")
+    models, replaying = comma_list(model or ""), bool(first_day or last_day)
+    if forecast and compare and models:
+        raise BadInputError("--model picks from all files. Give each as --forecast, and name it in --model.")
+    if replaying and not (first_day and last_day):
         raise BadInputError("A replay needs both --from and --to.")
     if replaying and (issued or layout is Layout.DAY):
         raise BadInputError("--issued and --layout day are for one schedule. Leave them out of a replay.")
@@ -86,7 +89,6 @@ def command(
 
     from epf_cli.cache.tuned import saved_choice
     from epf_cli.dispatch.plant import read_plant
-    from epf_cli.market.clock import parse_day
 
     spelling = options.spelling(timezone, decimal, date_order)
     plant = read_plant(unit, common.store.market, spelling, gas, co2)
@@ -94,8 +96,8 @@ def command(
     own = [] if forecast else [saved_choice(common.store, name) for name in models or usual]
     files = [*(forecast or []), *(compare or [])]
     asked = _Forecasts(own, files, models if forecast else [], spelling, days, minutes)
-    if first and last:
-        _replay(common, plant, asked, (parse_day(first, "--from"), parse_day(last, "--to")))
+    if first_day and last_day:
+        _replay(common, plant, asked, (first_day, last_day))
     else:
         _schedule(common, plant, asked, issued, layout)
 
@@ -110,6 +112,7 @@ def _schedule(common: Common, plant: "Plant", asked: _Forecasts, issued: str | N
     from epf_cli.forecasting.from_cache import forecast
     from epf_cli.market.known import published_at
     from epf_cli.reports.dispatch import plan_report
+    from epf_cli.reports.evaluation import hindsight_warnings
 
     market, store = plant.market, common.store
     when = options.issued(issued, market.timezone)
@@ -117,11 +120,13 @@ def _schedule(common: Common, plant: "Plant", asked: _Forecasts, issued: str | N
     if asked.files:
         vendors = read_vendors(asked.files, market, asked.spelling, progress=progress)
         minutes = asked.minutes or vendors.minutes
+        for line in hindsight_warnings(vendors):
+            warn(line)
         rows = vendor_rows(vendors, minutes, asked.models_in_files)
         table, known = newest_forecast(rows, moment, asked.days, market.timezone), None
         if quoted_keys(plant.unit) and store.values():
             known = published_at(load(store), moment or table["issued"].iloc[0])
-        result = plan(plant, table, minutes, known)
+        result = plan(plant, table, minutes, known, moment)
         report = plan_report(result)
     else:
         made = forecast(store, when, asked.own_models[0], asked.days, asked.minutes)
@@ -157,6 +162,8 @@ def _replay(common: Common, plant: "Plant", asked: _Forecasts, span: tuple[date,
         tables.append(
             backtest(data, origins, choices, asked.days, minutes, SavedMemo(common.store), progress).table
         )
+    for line in hindsight_warnings(vendors) if common.table_to_stdout else ():
+        warn(line)
     result = replay(plant, pd.concat(tables, ignore_index=True), data, span, minutes, asked.days, progress)
     common.deliver("replay", result.table, replay_report(result, hindsight_warnings(vendors)))
 

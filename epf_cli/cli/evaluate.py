@@ -63,11 +63,11 @@ def command(
     from epf_cli.cache.prepared import load
     from epf_cli.cache.tuned import saved_choice
     from epf_cli.evaluation.assessment import assess
-    from epf_cli.evaluation.backtest import backtest, price_days, rolling_origins, scenario_origins
+    from epf_cli.evaluation.backtest import backtest, rolling_origins, scenario_origins
     from epf_cli.evaluation.scenarios import scenario_number
     from epf_cli.evaluation.vendors import beside, read_vendors
+    from epf_cli.forecasting.freshness import price_days
     from epf_cli.forecasting.saved_state import SavedMemo
-    from epf_cli.market.clock import parse_day
     from epf_cli.reports.evaluation import (
         HINDSIGHT,
         comparison_warnings,
@@ -77,8 +77,8 @@ def command(
     from epf_cli.reports.tuned import with_saved_settings
 
     market, vendors = common.store.market, None
-    first_day = parse_day(first, "--from") if first else None
-    last_day = parse_day(last, "--to") if last else None
+    first_day = options.day(first, "--from")
+    last_day = options.day(last, "--to")
     if live:
         _score_live(common, names, first_day, last_day, days, minutes)
         return

@@ -45,11 +45,10 @@ def command(
     from epf_cli.explanation.anomalies import Selection, explain_anomalies
     from epf_cli.explanation.files import is_forecast, read_result
     from epf_cli.explanation.forecasts import explain_forecast
-    from epf_cli.market.clock import parse_day
     from epf_cli.reports.explanation import explanation_report, no_anomalies_report
     from epf_cli.reports.forecast_drivers import forecast_drivers_report
 
-    selection = Selection(event, None if day is None else parse_day(day, "--day"), top)
+    selection = Selection(event, options.day(day, "--day"), top)
     spelling = options.spelling(timezone, decimal, date_order)
     table = read_result(file, spelling)
     earlier = read_result(against, spelling) if against else None

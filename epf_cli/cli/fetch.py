@@ -29,15 +29,14 @@ def command(
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Print each request.")] = False,
 ) -> None:
     """Fetch prices, load, generation and weather: three years at first, and then what is new."""
-    from epf_cli.market.clock import parse_day
     from epf_cli.reports.fetch import fault_lines, fetch_report, fetch_table
     from epf_cli.sources.services.fetching import fetch, nothing_came
 
     outcomes = fetch(
         common.store,
         comma_list(sources or ""),
-        None if first is None else parse_day(first, "--from"),
-        None if last is None else parse_day(last, "--to"),
+        options.day(first, "--from"),
+        options.day(last, "--to"),
         refetch=refetch,
         progress=progress,
         tell=(lambda line: typer.echo(line, err=True)) if verbose else None,

@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,6 +50,12 @@ Decimal = Annotated[
 DateOrderOption = Annotated[
     DateOrder | None, typer.Option(help="Day or month first, if it is unclear.", rich_help_panel=FILES)
 ]
+
+
+def day(text: str | None, option: str) -> date | None:
+    from epf_cli.market.clock import parse_day
+
+    return None if text is None else parse_day(text, option)
 
 
 def issued(text: str | None, timezone: str) -> "Issued":

@@ -146,11 +146,11 @@ def _run_all(common: Common, jobs: Sequence[tuple["Store", "Order"]], quiet: boo
         try:
             common.write(pd.concat([morning.forecast.table for morning in mornings]), common.output)
         except PermissionError as error:
-            warn(f"{common.output} was not written; the dated tables were. Is it open in Excel? {error}")
+            warn(f"{common.output} was not written. Is it open in Excel? {error}")
             troubled = True
     if failures:
         return 1 if mornings else min(code for code, _ in failures)
     return STALE_EXIT_CODE if troubled else 0
 
 
-EXAMPLE = "epf run --market DE,FR --wait-for exaa --until 11:40 --quiet"
+EXAMPLE = "epf run --market FR,DE --wait-for exaa --until 11:40 --quiet"

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from epf_cli.cli import options
-from epf_cli.cli.shared import Common, comma_list, completing, progress, with_common_options
+from epf_cli.cli.shared import Common, comma_list, completing, progress, warn, with_common_options
 from epf_cli.cli.workers import Jobs, Scheduler, workers
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import Inputs
@@ -60,6 +60,7 @@ def command(
     from epf_cli.evaluation.grids import configurations, read_grids
     from epf_cli.evaluation.tuning import search, weeks_to_try
     from epf_cli.forecasting.saved_state import SavedMemo
+    from epf_cli.reports.evaluation import HINDSIGHT
     from epf_cli.reports.tuning import tuning_report
 
     store, grids = common.store, read_grids(grid, models) if grid else {}
@@ -68,6 +69,8 @@ def command(
     weeks = weeks_to_try(data, scenarios, folds, inputs)
     study = search(data, weeks, candidates, SavedMemo(store), pool, progress)
     saved = save_tuned(store, study.tuned.values()) if save else {}
+    if common.table_to_stdout and inputs in HINDSIGHT:
+        warn(HINDSIGHT[inputs])
     common.deliver("trials", study.trials, tuning_report(study, store.market, saved))
 
 

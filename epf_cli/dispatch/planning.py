@@ -1,6 +1,7 @@
 """One forecast's schedule, with what each run should earn and may lose."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -61,12 +62,16 @@ def expected_prices(forecast: pd.DataFrame) -> pd.Series:
     return table[_MEAN_WEIGHTS.index] @ _MEAN_WEIGHTS if has_bands(table) else table["forecast"]
 
 
-def plan(plant: Plant, forecast: pd.DataFrame, minutes: int, known: Known | None) -> Plan:
-    """`forecast` is one forecast in rows of `minutes`. `known` has the fuel prices that the unit lacks."""
+def plan(
+    plant: Plant, forecast: pd.DataFrame, minutes: int, known: Known | None, as_of: datetime | None = None
+) -> Plan:
+    """`forecast` is one forecast in rows of `minutes`. `known` has the fuel prices that the unit lacks.
+
+    Days that are over or under way `as_of` a moment, by default that of `known`, are left out.
+    """
     step, timezone = pd.Timedelta(minutes=minutes), plant.market.timezone
-    if known is not None:
-        # With prices overdue, a forecast starts on days that are over or under way.
-        tomorrow = clock.day_start(clock.market_day(known.issued, timezone) + clock.DAY, timezone)
+    if as_of := as_of or (known.issued if known else None):
+        tomorrow = clock.day_start(clock.market_day(as_of, timezone) + clock.DAY, timezone)
         if (to_come := forecast["time"] >= tomorrow).any():
             forecast = forecast[to_come]
     if (gaps := forecast["time"].diff() > step).any():

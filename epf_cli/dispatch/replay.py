@@ -4,7 +4,6 @@ Each morning a schedule is made on the newest forecast. Only its first day is ke
 prices. The next morning starts from the state in which that day left the unit.
 """
 
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, time
 from itertools import groupby
@@ -20,12 +19,11 @@ from epf_cli.errors import BadInputError
 from epf_cli.market import clock
 from epf_cli.market.data import MarketData
 from epf_cli.market.known import ISSUE_TIME, issue_moment, published_at
+from epf_cli.progress import Progress, no_progress
 
 PERFECT = "perfect foresight"
 GATE_CLOSURE = time(12)
 """Bids close before the prices come out, and a forecast that is issued in between cannot be acted on."""
-
-Progress = Callable[[Sequence[date], str], Iterable[date]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def replay(
     span: tuple[date, date],
     minutes: int,
     days_ahead: int = 7,
-    progress: Progress = lambda days, _: days,
+    progress: Progress = no_progress,
 ) -> Replay:
     """`forecasts` has `model`, `issued`, `time`, `lead_day` and `forecast`, in rows of `minutes`."""
     timezone = plant.market.timezone

@@ -1,6 +1,6 @@
 """Issuing past forecasts, and setting each beside what came."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 
@@ -10,7 +10,7 @@ import pandas as pd
 from epf_cli.errors import BadInputError, TooLittleHistoryError
 from epf_cli.evaluation.scenarios import SCENARIOS
 from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
-from epf_cli.forecasting.freshness import no_prices
+from epf_cli.forecasting.freshness import price_days
 from epf_cli.forecasting.issue import issue, traded_minutes
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
@@ -19,6 +19,7 @@ from epf_cli.market.data import MarketData
 from epf_cli.market.known import ISSUE_TIME, Known, cut_at, issue_moment, published_at
 from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
+from epf_cli.progress import Progress, no_progress
 
 _FARTHEST_OUTSIDE = 731 * DAY
 
@@ -42,9 +43,6 @@ class Backtest:
     inputs: Inputs
 
 
-Progress = Callable[[Sequence[Origin], str], Iterable[Origin]]
-
-
 def rolling_origins(
     data: MarketData,
     first: date,
@@ -54,8 +52,7 @@ def rolling_origins(
     inputs: Inputs = Inputs.AS_ISSUED,
 ) -> list[Origin]:
     """`first` and `last` bound each forecast's first delivery day."""
-    if first > last:
-        raise BadInputError(f"--from {first} lies after --to {last}.")
+    clock.check_order(first, last)
     _require_prices(data, first, last)
     held_from, held_to = price_days(data)
     if first < held_from - _FARTHEST_OUTSIDE or last > held_to + _FARTHEST_OUTSIDE:
@@ -86,7 +83,7 @@ def backtest(
     days: int = 7,
     minutes: int | None = None,
     memo: Memo | None = None,
-    progress: Progress = lambda origins, _: origins,
+    progress: Progress = no_progress,
     workers: Workers = IN_THIS_PROCESS,
 ) -> Backtest:
     """With a saved `memo`, a backtest that was interrupted goes on where it stopped."""
@@ -140,16 +137,9 @@ def _issue_all(
     return outcomes
 
 
-def price_days(data: MarketData) -> tuple[date, date]:
-    if data.price_days is None:
-        raise no_prices(data.market.name)
-    return data.price_days
-
-
 def end_of_prices(data: MarketData) -> datetime:
     """When the last hour that has a price ends."""
-    if data.price_days is None:
-        raise no_prices(data.market.name)
+    price_days(data)  # Refuses a market without any.
     return clock.hour_start(int(data.hours_with_values["price"][-1]) + 1)
 
 

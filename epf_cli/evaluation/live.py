@@ -8,6 +8,7 @@ import pandas as pd
 
 from epf_cli.cache.store import Store
 from epf_cli.errors import BadInputError
+from epf_cli.evaluation.assessment import with_actual
 from epf_cli.evaluation.metrics import first_days, losses, scores
 from epf_cli.forecasting.archive import archive_index, archived_forecast
 from epf_cli.forecasting.bands import QUANTILES
@@ -66,7 +67,7 @@ def live_forecasts(
         keys = [name for name in table if name not in ("forecast", *QUANTILES)]
         hours = table.assign(time=table["time"].dt.floor("h")).groupby(keys, sort=False)
         table = hours.mean().reset_index()[table.columns]
-    table = table.assign(actual=data.prices_at(pd.DatetimeIndex(table["time"]), minutes))
+    table = with_actual(table, data, minutes)
     if table["actual"].isna().all():
         raise NothingToScoreError("The prices of the archived forecasts are not out yet. Try again tomorrow.")
     if NAIVE in models and NAIVE not in archived:

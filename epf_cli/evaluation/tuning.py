@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -21,6 +21,7 @@ from epf_cli.market.data import MarketData
 from epf_cli.market.known import Known, cut_at
 from epf_cli.models.memo import Arrays, Memo
 from epf_cli.models.table import ModelChoice
+from epf_cli.progress import Progress, no_progress
 
 DAYS = 7
 _SCENARIO_FOLD = 0
@@ -85,7 +86,7 @@ def search(
     candidates: Candidates,
     memo: Memo | None = None,
     workers: Workers = IN_THIS_PROCESS,
-    progress: Callable[[Sequence[Any], str], Iterable[Any]] = lambda items, _: items,
+    progress: Progress = no_progress,
 ) -> Study:
     """With a saved `memo`, a search that was interrupted goes on where it stopped."""
     memo = memo or Memo()

@@ -1,7 +1,7 @@
 """Forecasts that somebody else made: reading them, and setting them beside a backtest."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -20,6 +20,7 @@ from epf_cli.market.columns import Kind
 from epf_cli.market.data import MarketData
 from epf_cli.market.known import first_unpublished_day
 from epf_cli.market.zones import Market, built_in
+from epf_cli.progress import Progress, no_progress
 from epf_cli.sources.batches import by_resolution, is_daily, unique_rows
 from epf_cli.sources.cells import Sheet, read_sheet
 from epf_cli.sources.tables import Spelling, column_name, has_time_column, typed
@@ -86,7 +87,7 @@ def read_vendors(
     market: Market,
     spelling: Spelling,
     taken: Iterable[str] = (),
-    progress: Callable[[Sequence[Path], str], Iterable[Path]] = lambda files, _: files,
+    progress: Progress = no_progress,
 ) -> Vendors:
     """Each path is a file or a folder. Its models are renamed where their names are `taken`."""
     tables, names, bases = [], set(taken), set()

@@ -16,7 +16,7 @@ from epf_cli.errors import BadInputError
 from epf_cli.explanation.context import Context, Surroundings
 from epf_cli.explanation.contributions import ROUNDING, grouped_drivers
 from epf_cli.explanation.names import BASELINE, UNEXPLAINED
-from epf_cli.forecasting.freshness import no_prices
+from epf_cli.forecasting.freshness import price_days
 from epf_cli.market import clock
 from epf_cli.market.data import MarketData
 
@@ -102,8 +102,7 @@ def explain_anomalies(
     """`table` is an anomaly table of one market and method, or any of its rows."""
     method, timezone = Method(table["method"].iloc[0]), data.market.timezone
     table = table.drop_duplicates("time").sort_values("time", ignore_index=True)
-    if data.price_days is None:
-        raise no_prices(data.market.name)
+    price_days(data)  # Refuses a market without any.
     study = _study_of(data, table) if method is Method.PAPER else None
     held = study.prices if study else data.hourly["price"]
     for time in table.loc[held.reindex(table["time"]).isna().to_numpy(), "time"].head(1):

@@ -15,7 +15,7 @@ HOLIDAY is 1 on a national holiday, and the share of regions that keep it on a r
 working day between a holiday and the weekend. OFF sums it all up, from 0 on a working day to 1 on a Sunday.
 """
 
-_SATURDAY, _SUNDAY = 5, 6
+SATURDAY, SUNDAY = 5, 6
 _OFF_ON_SATURDAY, _OFF_AT_YEAR_END, _OFF_ON_BRIDGE = 0.7, 0.6, 0.3
 
 
@@ -61,7 +61,7 @@ def _year_facts(code: str | None, year: int) -> Floats:
     before[0] = 0
     bridge = np.select([weekday == 0, weekday == 4], [after, before]) * (1 - holiday)
     year_end = np.array([not date(year, 1, 1) < day < date(year, 12, 24) for day in days], float)
-    weekend = np.select([weekday == _SATURDAY, weekday == _SUNDAY], [_OFF_ON_SATURDAY, 1.0])
+    weekend = np.select([weekday == SATURDAY, weekday == SUNDAY], [_OFF_ON_SATURDAY, 1.0])
     quiet_week = _OFF_AT_YEAR_END * year_end * (code is not None)
     off = np.max([weekend, holiday, quiet_week, _OFF_ON_BRIDGE * bridge], axis=0)
     angle = 2 * np.pi * np.arange(len(days)) / len(days)

@@ -49,8 +49,8 @@ def like_days(past: Floats, facts: Floats, half_life: float, extra: Floats | Non
     `past` is [days, 24]. `facts`, and the `extra` input if there is one, go on into the days to come.
     """
     off = facts[:, calendar.OFF]
-    saturday = facts[:, calendar.WEEKDAY] == 5
-    eve = saturday | (facts[:, calendar.WEEKDAY] == 4)
+    saturday = facts[:, calendar.WEEKDAY] == calendar.SATURDAY
+    eve = saturday | (facts[:, calendar.WEEKDAY] == calendar.SATURDAY - 1)
     columns = [np.ones(len(off)), off, np.append(off[0], off[:-1]), saturday, eve]
     inputs = np.column_stack(columns if extra is None else [*columns, extra])
     weights = recency(len(past), half_life) * ~np.isnan(past).any(axis=1)

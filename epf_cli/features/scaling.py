@@ -9,7 +9,7 @@ from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
 
 _LEVEL_HOURS, _SPREAD_DAYS = 7 * 24, 28
-_MAD_TO_SD = 1.4826
+MAD_TO_SD = 1.4826
 # Keeps the spread above zero where prices have hardly moved.
 _LEAST_SPREAD, _LEAST_RELATIVE_SPREAD = 0.01, 0.02
 # Beyond this, asinh would turn a model's slip into an astronomical price.
@@ -31,7 +31,7 @@ class PriceScale:
         hours = known.hours_with_values("price")
         recent = known.at("price", hours[: hours.searchsorted(known.start)][-24 * _SPREAD_DAYS :])
         level = float(np.median(recent[-_LEVEL_HOURS:]))
-        spread = _MAD_TO_SD * float(np.median(np.abs(recent - np.median(recent))))
+        spread = MAD_TO_SD * float(np.median(np.abs(recent - np.median(recent))))
         return cls(level, max(spread, _LEAST_RELATIVE_SPREAD * abs(level), _LEAST_SPREAD))
 
     def apply(self, prices: Floats) -> Floats:

@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from epf_cli.features.regression import or_zero
-from epf_cli.features.scaling import PriceScale, StickyScale
+from epf_cli.features.scaling import MAD_TO_SD, PriceScale, StickyScale
 from epf_cli.market.data import Floats
 
 QUANTILES = {"q05": 0.05, "q10": 0.10, "q25": 0.25, "q50": 0.50, "q75": 0.75, "q90": 0.90, "q95": 0.95}
@@ -24,7 +24,6 @@ _PRIOR_ERRORS, _PRIOR_ERRORS_BY_PRICE = 24, 200
 _RECENT_HALF_LIFE_DAYS, _RECENT_EXPONENT = 6, 0.4
 # Factors fit the errors they came from better than the next ones, the more so the fewer replays there are.
 _ALLOWANCE_REPLAYS = 4
-_MAD_TO_SD = 1.4826
 
 
 def error_quantiles(forecasts: Floats, prices: Floats, scales: PriceScale) -> Floats:
@@ -55,7 +54,7 @@ def error_quantiles(forecasts: Floats, prices: Floats, scales: PriceScale) -> Fl
 def widened(offsets: Floats, misses: Floats) -> Floats:
     """Offsets [..., quantile] with an independent error added, of which `misses` are samples."""
     misses = misses[np.isfinite(misses)]
-    spread = _MAD_TO_SD * np.median(np.abs(misses)) if len(misses) else 0
+    spread = MAD_TO_SD * np.median(np.abs(misses)) if len(misses) else 0
     return np.sign(NORMAL_SCORES) * np.hypot(offsets, spread * NORMAL_SCORES)
 
 

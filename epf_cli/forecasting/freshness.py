@@ -1,6 +1,6 @@
 """Whether a forecast's inputs were as fresh as they should have been."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 
 from epf_cli.errors import BadInputError, StalePricesError
@@ -8,6 +8,7 @@ from epf_cli.features.inventory import driver_of
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.market import clock
 from epf_cli.market.columns import Kind
+from epf_cli.market.data import MarketData
 from epf_cli.market.known import Known, first_unpublished_day
 
 MOST_DAYS_OVERDUE = 7
@@ -38,8 +39,16 @@ def require_recent_prices(known: Known) -> None:
 def no_prices(market_name: str) -> BadInputError:
     return BadInputError(
         f"The cache has no prices for {market_name}. "
-        f"Add a table with the columns time and price: epf import --market {market_name} FILE"
+        f"Get some with epf fetch --market {market_name}, or add a table with the columns time and price: "
+        f"epf import --market {market_name} FILE"
     )
+
+
+def price_days(data: MarketData) -> tuple[date, date]:
+    """The first and the last market day that has a price."""
+    if data.price_days is None:
+        raise no_prices(data.market.name)
+    return data.price_days
 
 
 def stale_inputs(forecast: Forecast) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.cache.tuned import saved_choice
 from epf_cli.errors import BadInputError
-from epf_cli.forecasting.freshness import days_to_next_auction, no_prices, require_recent_prices
+from epf_cli.forecasting.freshness import days_to_next_auction, price_days, require_recent_prices
 from epf_cli.forecasting.issue import Forecast, issue
 from epf_cli.forecasting.saved_state import SavedMemo
 from epf_cli.market import clock
@@ -25,8 +25,10 @@ def forecast(
     choice: ModelChoice | None = None,
     days: int = 7,
     minutes: int | None = None,
+    data: MarketData | None = None,
 ) -> Forecast:
-    known = known_at(load(store), issued)
+    """`data` saves loading it again."""
+    known = known_at(data or load(store), issued)
     require_recent_prices(known)
     return issue(
         known,
@@ -38,15 +40,11 @@ def forecast(
 
 
 def known_at(data: MarketData, issued: Issued) -> Known:
-    if data.price_days is None:
-        raise no_prices(data.market.name)
-    now = clock.now()
+    now, last_day = clock.now(), price_days(data)[1]
     if issued is None:
         return arrived(data, now)
     if isinstance(issued, str):
-        return published_at(
-            data, min(clock.moment(data.price_days[1], ISSUE_TIME, data.market.timezone), now)
-        )
+        return published_at(data, min(clock.moment(last_day, ISSUE_TIME, data.market.timezone), now))
     if issued.tzinfo is None:
         raise BadInputError(f"The issue time {issued} has no zone.")
     return published_at(data, issued)

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -13,6 +12,7 @@ import numpy as np
 import epf_cli
 from epf_cli.cache.files import replacing
 from epf_cli.cache.store import Store
+from epf_cli.market import clock
 from epf_cli.models.memo import Arrays, Memo
 
 _KEPT_DAYS = 14
@@ -56,7 +56,7 @@ class SavedMemo(Memo):
         total = 0
         for status, path in files:
             total += status.st_size
-            if total > _MOST_BYTES or time.time() - status.st_mtime > _KEPT_DAYS * 86_400:
+            if total > _MOST_BYTES or clock.now().timestamp() - status.st_mtime > _KEPT_DAYS * 86_400:
                 path.unlink()
 
 

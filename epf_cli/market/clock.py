@@ -133,6 +133,11 @@ def parse_day(text: str, option: str) -> date:
     return day
 
 
+def check_order(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise BadInputError(f"--from {first} lies after --to {last}. Swap them.")
+
+
 def parse_moment(text: str, timezone: str, option: str) -> datetime:
     """A typed moment, in market time unless it carries an offset."""
     example = f"Type it like {option} 2024-10-22T11:30."

@@ -63,11 +63,11 @@ class MarketData:
 
     def prices_at(self, times: pd.DatetimeIndex, minutes: int) -> Floats:
         """What was paid in each interval. An hourly price holds for all of its quarters."""
-        hourly = self.hourly["price"].reindex(times.floor("h")).to_numpy()
+        hourly = self.padded["price"].take(clock.hour_numbers(times) - self.first_hour + 1, mode="clip")
         if minutes == 60 or self.quarter_prices.empty:
             return hourly
         quarters = self.quarter_prices.reindex(times).to_numpy()
-        return np.where(np.isnan(quarters), hourly, quarters)
+        return np.where(np.isnan(quarters + hourly), hourly, quarters)
 
     @cached_property
     def archive(self) -> OutlookArchive:

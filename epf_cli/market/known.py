@@ -72,7 +72,10 @@ def arrived(data: MarketData, now: datetime) -> Known:
 
 
 def cut_at(data: MarketData, instant: datetime, inputs: Inputs = Inputs.AS_ISSUED) -> Known:
-    """The scenario paper's rule: all that lies before a whole hour, and nothing from it on."""
+    """The scenario paper's rule: all that lies before a whole hour, and nothing from it on.
+
+    Whether a day's prices are a placeholder is judged on the whole day, which was published at once.
+    """
     return Known(data, instant, clock.market_day(instant, data.market.timezone), _Rule.CUT, inputs)
 
 
@@ -131,6 +134,10 @@ class Known:
     def lead_slots(self, days: int) -> Hours:
         """The horizon as [lead day, 24]."""
         return self.horizon(days).reshape(days, 24) if self._rule is _Rule.CUT else self.slots(0, days)
+
+    def horizon_slots(self, days: int) -> Hours:
+        """Each hour's place among the market days' slots. A scenario's week touches eight of those days."""
+        return clock.slot_of_hours(self.slots(0, days + 1), self.horizon(days))
 
     def slots(self, first: int, days: int) -> Hours:
         """The hours of so many market days, [days, 24]. Day 0 is `first_day`; earlier ones are negative."""
@@ -218,7 +225,8 @@ class Known:
         """Whether this is a replay for which the archive has no outlook of the group that is new enough."""
         if self._replayed_outlook_age is None or group not in self._outlook_groups:
             return False
-        return self.last_outlook_issued(group.__contains__, DAY * (self._replayed_outlook_age + 2)) is None
+        within = min(DAY * (self._replayed_outlook_age + 2), _OLDEST_OUTLOOK)
+        return self.last_outlook_issued(group.__contains__, within) is None
 
     def _newest(self, runs: range, wanted: Callable[[str], bool]) -> datetime | None:
         newest_first = map(self._data.archive.run, reversed(runs))

@@ -25,7 +25,6 @@ from epf_cli.models.memo import Arrays, Memo
 
 # These are among the levels that the network was trained on, and span every band.
 _LEVELS = [round(0.05 * step, 2) for step in range(1, 20)]
-_SATURDAY, _SUNDAY = 5, 6
 _LEAST_PAST_HOURS = 7 * 24
 # An outlook fills the hours between the newest observation and the horizon.
 _UNOBSERVED_HOURS = 3 * 24
@@ -96,7 +95,7 @@ def _days_off(known: Known, hours: Hours) -> Floats:
     rows = (days - days[0]).days
     facts = calendar.day_facts(known.market.holidays, days[0].date(), rows[-1] + 1)[rows]
     weekday, holiday = facts[:, calendar.WEEKDAY], facts[:, calendar.HOLIDAY] == 1
-    return np.select([holiday | (weekday == _SUNDAY), weekday == _SATURDAY], [1.0, 0.5])
+    return np.select([holiday | (weekday == calendar.SUNDAY), weekday == calendar.SATURDAY], [1.0, 0.5])
 
 
 @cache

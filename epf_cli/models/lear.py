@@ -9,8 +9,7 @@ from pydantic import Field
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.features.inventory import day_ahead_word
 from epf_cli.features.regression import or_zero
-from epf_cli.features.scaling import PriceScale
-from epf_cli.market import clock
+from epf_cli.features.scaling import MAD_TO_SD, PriceScale
 from epf_cli.market.columns import Kind, kind_of
 from epf_cli.market.data import Floats
 from epf_cli.market.known import Known
@@ -24,7 +23,6 @@ _INPUT_KINDS = (Kind.EXAA, Kind.LOAD_FORECAST, Kind.DAY_AHEAD_FORECAST)
 _MOST_INPUTS = 8
 _LEAST_HOURS_A_DAY = 20
 _LEAST_SHARE_OF_WINDOW = 0.8
-_MAD_TO_SD = 1.4826
 # How far a scaled forecast may lie outside the prices it was trained on: sinh makes any slip enormous.
 _MARGIN = 1.0
 
@@ -62,8 +60,7 @@ class Lear(Model):
         )
 
     def predict(self, known: Known, days: int) -> Floats:
-        # A scenario starts inside a market day, and so reaches into one more.
-        slots = clock.slot_of_hours(known.slots(0, days + 1), known.horizon(days))
+        slots = known.horizon_slots(days)
         past = _Past.of(known, _known_lags(known, self.lags))
         lengths = [min(window, len(past.whole_days)) for window in self.parameters.windows]
         by_length = {
@@ -142,6 +139,6 @@ def _scaled(days: Floats, rows: np.ndarray) -> tuple[Floats, PriceScale]:
     seen = seen[np.isfinite(seen)]
     level = np.median(seen)
     # Solar power is zero more than half the time, and so is its MAD.
-    spread = max(_MAD_TO_SD * np.median(np.abs(seen - level)), 0.1 * seen.std()) or 1.0
+    spread = max(MAD_TO_SD * np.median(np.abs(seen - level)), 0.1 * seen.std()) or 1.0
     scale = PriceScale(level, spread)
     return or_zero(scale.apply(days)).astype(np.float32), scale

@@ -28,7 +28,8 @@ class Alert:
         return f"{self.day} {self.name} {self.condition}"
 
 
-def raised_alerts(store: Store, chances: Chances) -> list[Alert]:
+def raised_alerts(store: Store, chances: Chances, today: date) -> list[Alert]:
+    """With prices overdue a forecast starts in the past, which is not watched."""
     settings, alerts = store.cache.settings, []
     for rule in settings.alerts:
         if rule.markets and store.market not in map(settings.find_market, rule.markets):
@@ -41,7 +42,7 @@ def raised_alerts(store: Store, chances: Chances) -> list[Alert]:
         condition = f"{side} {store.market.price_unit}{f' for {rule.hours:g} h or more' * bool(rule.hours)}"
         alerts += [
             Alert(rule.name, day, chance, rule.above, rule.below, rule.hours, condition)
-            for day, chance in by_day.iloc[: rule.days].items()
+            for day, chance in by_day[by_day.index > today].iloc[: rule.days].items()
             if chance >= rule.chance
         ]
     return alerts

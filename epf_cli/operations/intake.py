@@ -21,7 +21,7 @@ _EXAA = "price_exaa"
 def sources_for(market: Market, names: Sequence[str]) -> list[str] | None:
     """Those of these sources that serve a market. An empty list stands for its default ones.
 
-    None if no service has the market, which then lives on imports.
+    None if no service can be used for the market, which then lives on imports.
     """
     serving = [name for name in names if service(name).serves(market)]
     if not serving and not default_services(market):

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from epf_cli.cache.files import replacing
+from epf_cli.cache.files import write_text
 from epf_cli.cache.store import Store
 from epf_cli.errors import EpfError
 
@@ -39,8 +39,7 @@ class Journal(BaseModel):
             return cls()
 
     def save(self, store: Store) -> None:
-        with replacing(_path(store, "json")) as scratch:
-            scratch.write_text(self.model_dump_json(indent=1), "utf-8")
+        write_text(self.model_dump_json(indent=1), _path(store, "json"))
 
 
 @contextmanager

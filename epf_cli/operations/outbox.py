@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from epf_cli.cache.files import replacing
+from epf_cli.cache.files import write_text
 from epf_cli.market import clock
 
 
@@ -29,5 +29,4 @@ class Outbox:
             return
         when = clock.describe(clock.now(), self.timezone)
         lines = [f"The run of {when} failed. Any page here is from an earlier run.", *problems, ""]
-        with replacing(path) as scratch:
-            scratch.write_text("\n".join(lines), "utf-8")
+        write_text("\n".join(lines), path)

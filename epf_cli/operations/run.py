@@ -16,13 +16,12 @@ from epf_cli.cache.tuned import saved_choice
 from epf_cli.errors import EpfError
 from epf_cli.evaluation.live import live_record
 from epf_cli.explanation.anomalies import explain_anomalies
+from epf_cli.forecasting import from_cache
 from epf_cli.forecasting.archive import archive
 from epf_cli.forecasting.chances import Chances
 from epf_cli.forecasting.drivers import drivers_table
-from epf_cli.forecasting.freshness import days_to_next_auction, no_prices, require_recent_prices, stale_inputs
-from epf_cli.forecasting.from_cache import Issued, known_at
-from epf_cli.forecasting.issue import issue
-from epf_cli.forecasting.saved_state import SavedMemo
+from epf_cli.forecasting.freshness import no_prices, stale_inputs
+from epf_cli.forecasting.from_cache import Issued
 from epf_cli.market import clock
 from epf_cli.market.choices import CsvStyle
 from epf_cli.market.data import MarketData
@@ -32,12 +31,13 @@ from epf_cli.operations import intake
 from epf_cli.operations.alerts import Alert, call, raised_alerts
 from epf_cli.operations.journal import Journal, log_path, taking_turns
 from epf_cli.operations.outbox import Outbox
+from epf_cli.progress import Progress, no_progress
 from epf_cli.reports.export import write_table
 from epf_cli.reports.fetch import fault_lines
 from epf_cli.reports.forecast_drivers import change_since_previous
 from epf_cli.reports.morning import Morning, write_morning
 from epf_cli.reports.terminal import json_text
-from epf_cli.sources.services.fetching import Progress, fetch
+from epf_cli.sources.services.fetching import fetch
 from epf_cli.sources.services.plan import CORRECTION_DAYS
 from epf_cli.sources.services.table import SERVICES, service
 
@@ -58,7 +58,7 @@ class Order:
     csv_style: CsvStyle = CsvStyle.PLAIN
     page_copy: Path | None = None
     alert_command: str | None = None
-    progress: Progress = lambda steps, description: steps
+    progress: Progress = no_progress
 
 
 class RunFailedError(EpfError):
@@ -106,12 +106,9 @@ class _Run:
             with self._optional("The fetch failed"):
                 self._fetch(order.sources)
         data = load(store)
-        known = known_at(data, order.issued)
-        require_recent_prices(known)
         choice = saved_choice(store, order.model)
-        forecast = issue(
-            known, choice, days_to_next_auction(known, order.days), order.minutes, SavedMemo(store)
-        )
+        forecast = from_cache.forecast(store, order.issued, choice, order.days, order.minutes, data)
+        known = forecast.known
         self.log.info("Forecast from %s on %s.", known.first_day, forecast.model.basis)
         self.problems += stale_inputs(forecast)
         if self.live:
@@ -121,7 +118,7 @@ class _Run:
         chances = Chances(forecast)
         morning = Morning(forecast, choice, self.live, chances, Limits.after(known).high, self.problems)
         morning.label = store.cache.settings.run.note
-        alerts = raised_alerts(store, chances)
+        alerts = raised_alerts(store, chances, clock.market_day(known.issued, self.timezone))
         morning.alerts = [asdict(alert) for alert in alerts]
         self._check_exaa(morning)
         self._add_background(morning, data)
@@ -200,7 +197,7 @@ class _Run:
         morning.checked_from, self.shown = first, shown
 
     def _write(self, morning: Morning) -> None:
-        """The dated files go first. The pages go last, so that they can name a table that was held open."""
+        """The pages go last, so that they can name a table that was held open."""
         table, issued = morning.forecast.table, morning.forecast.known.issued
         for suffix in self.store.cache.settings.run.tables:
             if self.live and not (path := self.outbox.dated(suffix, issued)).exists():

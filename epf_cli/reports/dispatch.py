@@ -14,7 +14,7 @@ from epf_cli.dispatch.plant import read_plant
 from epf_cli.dispatch.replay import PERFECT, Replay
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.market import clock
-from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
+from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted, percent
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -143,6 +143,7 @@ def replay_report(result: Replay, warnings: Sequence[str] = ()) -> Report:
         "resolution": result.minutes,
         "currency": market.currency,
         "models": earnings,
+        "warnings": list(warnings),
         "older_forecasts": result.older_forecasts,
         "left_out": left_out,
     }
@@ -162,7 +163,7 @@ def _verdict(result: Plan) -> str:
         return verdict
     return (
         f"{verdict} One time in ten it is below {total['margin_q10']:z,.0f}, "
-        f"and the chance of a loss is {total['loss_chance']:.0%}."
+        f"and the chance of a loss is {percent(total['loss_chance'])}."
     )
 
 

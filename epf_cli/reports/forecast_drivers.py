@@ -16,7 +16,7 @@ from epf_cli.forecasting.drivers import QUARTER_SHAPE
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.reports.explanation import waterfall
-from epf_cli.reports.report import Block, Chart, Report, Table, Text
+from epf_cli.reports.report import Block, Chart, Report, Table, Text, short_day
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -78,9 +78,9 @@ def forecast_drivers_report(
 
 
 def change_since_previous(store: Store, forecast: pd.DataFrame) -> list[Block]:
-    """Why a forecast differs from the live one before it. Empty if there was none, or for another model."""
+    """Why a forecast differs from the live one before it. Empty if there was none."""
     previous = previous_forecast(store, forecast["issued"].iloc[0])
-    if previous is None or previous["model"].iloc[0] != forecast["model"].iloc[0]:
+    if previous is None:
         return []
     old = explain_forecast(store, previous)
     return _change_blocks(with_changes(explain_forecast(store, forecast), old), old, store.market, brief=True)
@@ -99,7 +99,7 @@ def _change_blocks(
     why = [_reasons(row, values.loc[day], before.loc[day], "instead of") for day, row in changes.iterrows()]
     if brief:
         rows = {
-            "Day": [f"{day:%a} {day.day} {day:%b}" for day in totals.index],
+            "Day": [short_day(day) for day in totals.index],
             "Base": totals.array,
             "Why": why,
         }

@@ -23,7 +23,7 @@ from epf_cli.models.table import ModelChoice
 from epf_cli.reports.forecast import daily_summary, fan_chart, forecast_report
 from epf_cli.reports.inputs import inputs_table
 from epf_cli.reports.record import record_blocks, record_summary
-from epf_cli.reports.report import Block, Chart, Report, Text
+from epf_cli.reports.report import Block, Chart, Report, Text, percent, short_day
 from epf_cli.reports.tuned import with_saved_settings
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ class Morning:
         days: dict[str, list[str]] = {}
         for alert in self.alerts:
             what = f"{alert['name']}: prices" if alert["name"] else "Prices"
-            day = f"{_day(alert['day'])} ({percent(alert['chance'])})"
+            day = f"{short_day(alert['day'])} ({percent(alert['chance'])})"
             days.setdefault(f"{what} {alert['condition']}", []).append(day)
         return [f"{what} on {wording.listed(when)}." for what, when in days.items()]
 
@@ -149,20 +149,11 @@ def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> 
         "inputs": None
         if inputs is None
         else inputs_table("", inputs.drop(columns="first"), "%a %d %b %H:%M"),
-        "day": _day,
+        "day": short_day,
         "hour": partial(_hour, timezone=timezone),
         "percent": percent,
     }
     write_template("morning.html", context, path, timezone, shares_script)
-
-
-def percent(chance: float) -> str:
-    """No sample of paths shows that something is certain."""
-    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
-
-
-def _day(day: date) -> str:
-    return f"{day:%a} {day.day} {day:%b}"
 
 
 def _hour(start: datetime, timezone: str) -> str:
@@ -186,7 +177,7 @@ def _tiles(morning: Morning) -> list[tuple[str, float, float, str]]:
     last = past[clock.day_start(day_before, timezone) :]
     paid = {"base": last.mean(), "peak": last[in_peak_hours(last.index, timezone)].mean()}
     tiles = [
-        (f"{_day(known.first_day)}, {block}", first[block], first[block] - price, _day(day_before))
+        (f"{short_day(known.first_day)}, {block}", first[block], first[block] - price, short_day(day_before))
         for block, price in paid.items()
     ]
     mean = morning.forecast.table["forecast"].mean()

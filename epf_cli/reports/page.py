@@ -9,7 +9,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs, get_plotlyjs_version
 
 from epf_cli import __version__
-from epf_cli.cache.files import replacing
+from epf_cli.cache.files import write_text
 from epf_cli.reports.report import Chart, Report, Table
 
 
@@ -30,16 +30,11 @@ def write_template(
     if shares_script:
         script = path.with_name(f"plotly-{get_plotlyjs_version()}.js")
         if not script.exists():
-            _write(get_plotlyjs(), script)
+            write_text(get_plotlyjs(), script)
         plotly = Markup('<script src="{}"></script>').format(script.name)
     else:
         plotly = Markup(f"<script>{get_plotlyjs()}</script>")
-    _write(templates.get_template(name).render(context, plotly=plotly), path)
-
-
-def _write(text: str, path: Path) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8")
+    write_text(templates.get_template(name).render(context, plotly=plotly), path)
 
 
 def _plotted(chart: Chart) -> Markup:

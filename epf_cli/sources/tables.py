@@ -3,13 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
 from epf_cli.market.choices import DateOrder
 from epf_cli.market.columns import Kind, kind_of
-from epf_cli.sources.cells import FORMULA_START, Sheet, read_sheet, tidy_name
+from epf_cli.sources.cells import FORMULA_START, Sheet, tidy_name
 from epf_cli.sources.numbers import parse_numbers, parse_truth
 from epf_cli.sources.times import Part, parse_wall_times, zone_named_in
 from epf_cli.sources.units import needs_no_conversion, without_unit
@@ -59,14 +58,6 @@ def has_time_column(header: list[str]) -> bool:
         return sum(map(bool, header)) > 1
     # pandas leaves its index of times without a name.
     return "" in (header[0], header[-1]) and any(kind_of(cell) is not Kind.OTHER for cell in header)
-
-
-def read_table(
-    path: Path, spelling: Spelling, text_columns: Collection[str] = ()
-) -> tuple[Sheet, pd.DataFrame]:
-    """A file's sheet, and the sheet `typed`."""
-    sheet = read_sheet(path, has_time_column, "a column named time (or date) and at least one more")
-    return sheet, typed(sheet, spelling, text_columns)
 
 
 def key_headers(sheet: Sheet, chosen: Mapping[str, str] | None = None) -> dict[str, str]:

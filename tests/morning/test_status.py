@@ -101,3 +101,9 @@ def test_live_scores_need_an_archive_and_its_prices(market):
     assert "Leave out" in market.refusal("evaluate", "--live", "--scenario", "1")
     market(*NAIVE_RUN)
     assert "not out yet" in market.refusal("evaluate", "--live", "--model", "naive")
+
+
+def test_the_span_of_prices_is_told_to_the_hour(epf):
+    table = prices("2024-01-01", "2024-01-02")
+    epf.add(table)
+    assert "2024-01-01  2024-01-03 00:00" in epf("status").stdout

@@ -10,8 +10,6 @@ import numpy as np
 
 from epf_cli.features.inventory import Inventory, wanted_columns
 from epf_cli.features.outlooks import IMITATED_AFTER_DAYS
-from epf_cli.market import clock
-from epf_cli.market.clock import Hours
 from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known
 from epf_cli.models.auto import early_auction, linear
@@ -48,16 +46,16 @@ class Auto(Model):
     def predict(self, known: Known, days: int) -> Floats:
         known = known.resting_on(self.outlook_groups)
         example = self._example(known, _span(known, days))
-        return self._forecaster(known, example)(example).ravel()[_slots(known, days)]
+        return self._forecaster(known, example)(example).ravel()[known.horizon_slots(days)]
 
     def quarter_shape(self, known: Known, days: int, hourly: Floats) -> Floats:
-        return quarter_shape(known, hourly, _slots(known, days) % 24)
+        return quarter_shape(known, hourly, known.horizon_slots(days) % 24)
 
     def drivers(self, known: Known, days: int) -> Drivers:
         known = known.resting_on(self.outlook_groups)
         now = Situation(known, self._inventory, _span(known, days), self.memo)
         forecast = self._forecaster(known, now.example())
-        return attribute(now, lambda muted: forecast(now.example(muted)), _slots(known, days))
+        return attribute(now, lambda muted: forecast(now.example(muted)), known.horizon_slots(days))
 
     def _example(self, known: Known, span: int) -> Example:
         key = f"auto example {self._inventory_key} {span} {known.fingerprint}"
@@ -128,10 +126,5 @@ def _first_guess(example: Example) -> Floats:
 
 def _span(known: Known, days: int) -> int:
     """Market days to work out: one, or at least seven, since the later days share their learners."""
-    needed = int(_slots(known, days)[-1]) // 24 + 1
+    needed = int(known.horizon_slots(days)[-1]) // 24 + 1
     return 1 if needed == 1 else max(needed, OUTLOOK_DAYS)
-
-
-def _slots(known: Known, days: int) -> Hours:
-    """Each hour's place among the market days' slots. A scenario's week touches eight of those days."""
-    return clock.slot_of_hours(known.slots(0, days + 1), known.horizon(days))

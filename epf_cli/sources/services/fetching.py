@@ -13,6 +13,7 @@ from epf_cli.market import clock
 from epf_cli.market.clock import DAY
 from epf_cli.market.columns import Kind
 from epf_cli.market.known import first_unpublished_day
+from epf_cli.progress import Progress, no_progress
 from epf_cli.sources.services.base import Days, Feed, Harvest, Service, Visit
 from epf_cli.sources.services.link import Link, NotThereError, ServiceError, UnavailableError
 from epf_cli.sources.services.plan import Coverage, Plan, days_between
@@ -23,8 +24,6 @@ HISTORY_DAYS = 3 * 365 + 1
 SAVE_EVERY_SECONDS = 20.0
 # A service that has brought nothing yet is given up sooner: once each connection has failed this often.
 _MOST_FAILURES_IN_A_ROW, _MOST_FIRST_FAILURES = 16, 3
-
-Progress = Callable[[Sequence[int], str], Iterable[int]]
 
 
 @dataclass
@@ -57,7 +56,7 @@ def fetch(
     last: date | None = None,
     *,
     refetch: bool = False,
-    progress: Progress = lambda steps, description: steps,
+    progress: Progress = no_progress,
     tell: Callable[[str], None] | None = None,
 ) -> list[Outcome]:
     """Stores what is new, recent or missing between two market days: by default, the last three years.
@@ -93,8 +92,7 @@ def nothing_came(outcomes: Sequence[Outcome]) -> bool:
 
 
 def _days(first: date | None, last: date | None, today: date) -> list[date]:
-    if first and last and first > last:
-        raise BadInputError(f"--from {first} lies after --to {last}. Swap them.")
+    clock.check_order(first, last)
     if first and first > today + DAY:
         raise BadInputError(f"Nothing is published for --from {first} yet. Today is {today}.")
     last = min(last or date.max, today + DAY)
