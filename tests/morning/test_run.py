@@ -117,7 +117,7 @@ def test_a_step_that_breaks_costs_only_its_part_of_the_page(market, monkeypatch)
 
 def test_a_failure_is_flagged_until_a_run_succeeds(market, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(run, "issue", lambda *_: 1 / 0)
+        patch.setattr(run.from_cache, "issue", lambda *_: 1 / 0)
         assert "a fault in epf" in market(*NAIVE_RUN, exit_code=1).stderr
     assert report(market, "FAILED.txt").exists()
     market(*NAIVE_RUN)

@@ -16,7 +16,7 @@ from epf_cli.models.auto.trees import fit_trees, trees_from
 from epf_cli.models.memo import Arrays
 
 # Lead day 1 has trees of its own, since it has inputs that later days lack. With each, their share.
-_TREE_GROUPS = {"first trees": (slice(0, 1), 0.2), "later trees": (slice(1, None), 0.5)}
+_TREE_GROUPS = {"first trees": (slice(0, 1), 0.2), "later trees": (slice(1, None), 0.3)}
 _NETWORK_SHARE = 0.23
 _ROWS_DRAWN = 36_000
 
