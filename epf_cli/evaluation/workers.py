@@ -3,6 +3,7 @@
 import pickle
 import threading
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
@@ -71,6 +72,8 @@ def _work(name: str, parcel: np.ndarray, number: int, task: Any) -> tuple[int, A
 def _on_cores(jobs: int, name: str, parcel: np.ndarray, tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
     from joblib import Parallel, delayed, parallel_config
 
+    # joblib replaces a worker that has idled, or has grown by loading TensorFlow. No task is lost by that.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given", UserWarning)
     # Workers outlive a parent that is killed, until they have been idle for so long.
     with parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=_WAIT_SECONDS):
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
