@@ -1,8 +1,6 @@
 """An hour's price as a sum of drivers, by the model that the default method judged it with."""
 
 from datetime import date
-from itertools import combinations
-from math import comb
 
 import numpy as np
 import pandas as pd
@@ -14,6 +12,7 @@ from epf_cli.errors import BadInputError
 from epf_cli.explanation.names import BASELINE, CALENDAR, COLUMNS, FUEL, POWER, RECENT_LEVEL, UNEXPLAINED
 from epf_cli.features.drivers import megawatts
 from epf_cli.features.regression import weighted_mean
+from epf_cli.features.shapley import shapley_values
 from epf_cli.market import clock
 from epf_cli.market.data import Floats, MarketData
 from epf_cli.market.known import Known, arrived
@@ -80,7 +79,7 @@ def _rows(model: DayModel, present: Known) -> Rows:
         rows[BASELINE][2, chosen] = usual_cost * baseline
         rows[CALENDAR][2, chosen] = usual_cost * (fit.curve(normal) + fit.calendar[own] - baseline)
         rows[RECENT_LEVEL][2, chosen] = fit.level[own]
-        for name, share in _shapley_values(fit, drivers, normal).items():
+        for name, share in _shares(fit, drivers, normal).items():
             rows[name][:, chosen] = drivers[name], normal[name], usual_cost * share
         if FUEL in rows:
             rows[FUEL][2, chosen] = (1 - usual_cost) * (fit.curve(drivers) + fit.calendar[own])
@@ -92,25 +91,5 @@ def _rows(model: DayModel, present: Known) -> Rows:
     return rows
 
 
-def _shapley_values(fit: Fit, actual: dict[str, Floats], normal: dict[str, Floats]) -> dict[str, Floats]:
-    """What each driver adds on leaving normal, averaged over all the orders in which the drivers could.
-
-    On a curve that bends, a calm costs more at high demand: this shares such joint effects out evenly.
-    """
-    count = len(actual)
-    prices = {
-        frozenset(names): fit.curve(normal | {name: actual[name] for name in names})
-        for size in range(count + 1)
-        for names in combinations(actual, size)
-    }
-    return {
-        name: np.sum(
-            [
-                (prices[others | {name}] - price) / (count * comb(count - 1, len(others)))
-                for others, price in prices.items()
-                if name not in others
-            ],
-            axis=0,
-        )
-        for name in actual
-    }
+def _shares(fit: Fit, actual: dict[str, Floats], normal: dict[str, Floats]) -> dict[str, Floats]:
+    return shapley_values(actual, lambda some: fit.curve(normal | {name: actual[name] for name in some}))

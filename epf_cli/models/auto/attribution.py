@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import permutations
 
 import numpy as np
 
 from epf_cli.features.inventory import PAST_DAYS
+from epf_cli.features.shapley import shapley_values
 from epf_cli.market.clock import Hours
 from epf_cli.market.data import Floats
 from epf_cli.models.auto.example import PHYSICAL, Situation
@@ -19,7 +19,7 @@ def attribute(now: Situation, prices: Callable[[frozenset[str]], Floats], slots:
     """`prices` forecasts [lead day, 24] with some inputs muted; `slots` picks the horizon from that."""
     prices = cache(prices)
     muted: frozenset[str] = frozenset()
-    contributions = {}
+    contributions: dict[str, Floats] = {}
     others = [name for name in now.courses if name not in PHYSICAL]
     for driver, inputs in (
         ("exaa", ["exaa"] * now.inventory.exaa),
@@ -31,11 +31,8 @@ def attribute(now: Situation, prices: Callable[[frozenset[str]], Floats], slots:
             muted = muted.union(inputs)
     # These three act through one curve, so the order matters, and each gets its mean over all orders.
     physical = [name for name in now.courses if name in PHYSICAL]
-    for name in physical:
-        before = [muted.union(order[: order.index(name)]) for order in permutations(physical)]
-        contributions[_NAMES[name]] = np.mean(
-            [prices(some) - prices(some | {name}) for some in before], axis=0
-        )
+    shares = shapley_values(physical, lambda some: prices(muted.union(physical) - some))
+    contributions |= {_NAMES[name]: share for name, share in shares.items()}
     normal = prices(muted.union(physical))
     contributions |= {
         "calendar": normal - normal[:7].mean(),
