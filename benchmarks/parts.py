@@ -24,6 +24,8 @@ _DAYS_BACK = range(9, 729, 3)
 _COLUMNS = ("2022, day 1", "2022, all days", "2023, day 1", "2023, all days")
 _PATCHES = {
     "the recursive ridges": ("epf_cli.models.auto.linear.recursive_prediction", lambda *_: 0),
+    "all learners": ("epf_cli.models.auto.scaled_prices", lambda _, __, example: example.base),
+    "the merit order": ("epf_cli.models.auto.example.merit_order", lambda *given: np.zeros((given[-1], 24))),
     "the stickiness at zero": ("epf_cli.features.scaling._STRETCH", 0),
     "the seasonal cycle of wind and solar": ("epf_cli.features.climate._LEAST_DAYS", np.inf),
 }
@@ -61,8 +63,9 @@ def _variants(data: MarketData) -> Iterator[tuple[str, MarketData, dict[str, obj
         _with_outlook(data, "(?<!germany)__(wind_speed|cloud|temp)"),
         {},
     )
+    yield "the temperature", _with_outlook(data, "^germany__(wind|radiation)"), {}
     yield "the trees", full, {"trees": 0}
-    yield "the network", full, {"network": False}
+    yield "the analogues", full, {"analogues": False}
     for name in _PATCHES:
         yield name, full, {}
     yield "holidays", replace(full, market=replace(full.market, holidays=None)), {}

@@ -264,6 +264,13 @@ def test_bands_reach_back_across_a_long_gap(epf):
     assert width(week).between(10, 40).all()
 
 
+def test_a_days_forecast_does_not_depend_on_how_many_days_are_asked_for(history):
+    history.add(one_outlook())
+    day, week, more = (history.table(*FORECAST, "--days", days)["forecast"] for days in (1, 7, 10))
+    np.testing.assert_allclose(day, week[:24], atol=0.005)
+    np.testing.assert_allclose(week, more[:168], atol=0.005)
+
+
 def test_one_day_is_explained_by_the_fit_that_forecast_it(history):
     history.add(one_outlook())
     made = forecast(Store(Cache(history.cache)), ISSUED.to_pydatetime(), days=1)

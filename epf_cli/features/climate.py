@@ -1,4 +1,4 @@
-"""What wind and solar power usually are at a time of year."""
+"""What wind power, solar power and the temperature in kelvins usually are at a time of year."""
 
 from datetime import date
 
@@ -10,7 +10,7 @@ from epf_cli.market.data import Floats
 CYCLE_DAYS = 3 * 365
 _LEAST_DAYS = 340
 # How quickly the level follows recent output: with a seasonal cycle to lean on, and without one.
-_HALF_LIVES = {"wind": (120, 30), "solar": (40, 7)}
+_HALF_LIVES = {"wind": (120, 30), "solar": (40, 7), "temperature": (120, 14)}
 FOLLOWS_SEASONS = tuple(_HALF_LIVES)
 
 

@@ -1,20 +1,22 @@
-"""Load, wind and solar: how they were, and what to expect of them."""
+"""Load, wind, solar and the temperature: how they were, and what to expect of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from epf_cli.features import climate
 from epf_cli.features.inventory import PAST_DAYS, Driver
-from epf_cli.features.outlooks import RAW_TRUST, USUAL_TRUST, DriverOutlook, fitted_trust, outlook_of
+from epf_cli.features.outlooks import RAW_TRUST, USUAL_TRUST, DriverOutlook, fitted_trust, kelvins, outlook_of
+from epf_cli.features.power import LEAST_DAYS
 from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
 from epf_cli.market.clock import DAY, Hours
+from epf_cli.market.columns import variable_of
 from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
 
 _LIKE_DAYS_HALF_LIFE, _LOAD_ERROR_HALF_LIFE = 14, 7
-_FADE_HOURS = {"wind": 30, "solar": 24}
+_FADE_HOURS = {"wind": 30, "solar": 24, "temperature": 24}
 _OTHER_FADE_HOURS = 120
 # Outlooks of neighbouring days share their weather, so a few days apart they tell nearly as much.
 _JUDGED_DAYS_BACK = (*range(OUTLOOK_DAYS - 2, 70, 2), *range(70, 365, 8))
@@ -30,10 +32,19 @@ class Course:
     known: np.ndarray
     """Where `values` were known."""
     spread: float
+    temperature: "Course | None" = None
+    """In kelvins, for a load that follows an outlook of it."""
+
+    def over_all_days(self, as_normal: bool) -> Floats:
+        """The values or, `as_normal`, those of the past and the normal for the days to come."""
+        return (
+            np.concatenate([self.values[:PAST_DAYS], self.normal[PAST_DAYS:]]) if as_normal else self.values
+        )
 
 
 def experience_of(known: Known, drivers: Sequence[Driver]) -> dict[str, Floats]:
-    """What takes a year to learn of wind and solar: their seasonal cycle, and how to take outlooks."""
+    """What takes a year to learn of the weather's drivers: their seasonal cycle, and how to take outlooks."""
+    drivers = [_temperature_behind(driver) or driver for driver in drivers]
     experience, seasonal = {}, [driver for driver in drivers if driver.name in climate.FOLLOWS_SEASONS]
     hours = known.slots(-climate.CYCLE_DAYS, climate.CYCLE_DAYS)
     for driver in seasonal:
@@ -67,18 +78,22 @@ def course_of(
         normal = _seasonal_normal(known, driver, past, experience, len(hours))
     else:
         normal = like_days(past, facts, _LIKE_DAYS_HALF_LIFE)
-    expected = normal
-    if driver.outlook:
+    expected, temperature = normal, None
+    if behind := _temperature_behind(driver):
+        course = course_of(known, behind, outlook, facts, experience)
+        # Training reaches back to before the first weather.
+        if course.known.sum() >= LEAST_DAYS * 24:
+            temperature, daily = course, course.values.mean(axis=1)
+            warmth = (daily - daily[PAST_DAYS - _LIKE_DAYS_HALF_LIFE : PAST_DAYS].mean()) / 10
+            expected = like_days(past, facts, _LIKE_DAYS_HALF_LIFE, warmth)
+    elif driver.outlook:
         ahead = DriverOutlook(known, driver, outlook, hours)
-        if ahead.variable == "temperature":
-            expected = like_days(past, facts, _LIKE_DAYS_HALF_LIFE, ahead.warmth())
-        else:
-            trust = RAW_TRUST if ahead.imitated else experience.get(f"{driver.name} trust", USUAL_TRUST)
-            said = ahead.reading(past, normal).expected(trust)
-            expected = np.where(np.isnan(said), normal, said)
+        trust = RAW_TRUST if ahead.imitated else experience.get(f"{driver.name} trust", USUAL_TRUST)
+        said = ahead.reading(past, normal).expected(trust)
+        expected = np.where(np.isnan(said), normal, said)
     is_known = ~np.isnan(values)
     values = np.where(is_known, values, or_zero(_carried_on(driver.name, values, expected)))
-    return Course(values, or_zero(normal), is_known, float(values[:PAST_DAYS].std()) or 1.0)
+    return Course(values, or_zero(normal), is_known, float(values[:PAST_DAYS].std()) or 1.0, temperature)
 
 
 def latest_miss(known: Known, driver: Driver) -> float:
@@ -89,6 +104,12 @@ def latest_miss(known: Known, driver: Driver) -> float:
     )
     misses = misses[~np.isnan(misses)][-4:]
     return float(misses.mean()) if len(misses) else 0.0
+
+
+def _temperature_behind(driver: Driver) -> Driver | None:
+    """The temperature as a driver of its own, if this one follows it."""
+    follows = driver.parts and driver.outlook and variable_of(driver.outlook[0]) == "temperature"
+    return replace(driver, name="temperature", parts=(), forecast_for_day_one=False) if follows else None
 
 
 def _seasonal_normal(
@@ -115,11 +136,11 @@ def megawatts(known: Known, parts: Sequence[tuple[str, str]], hours: Hours) -> F
 
 
 def _as_known(known: Known, driver: Driver, hours: Hours) -> Floats:
-    return (
-        _load(known, *driver.parts[0], hours)
-        if driver.name == "load"
-        else megawatts(known, driver.parts, hours)
-    )
+    if driver.name == "temperature":
+        return kelvins(np.stack([known.past_weather(place, hours) for place in driver.outlook], axis=-1))
+    if driver.name == "load":
+        return _load(known, *driver.parts[0], hours)
+    return megawatts(known, driver.parts, hours)
 
 
 def _load(known: Known, measured: str, forecast: str, hours: Hours) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from epf_cli.features import power
 from epf_cli.features.inventory import PAST_DAYS, Driver
-from epf_cli.features.regression import or_zero, recency, weighted_mean
+from epf_cli.features.regression import or_zero
 from epf_cli.market.clock import Hours
 from epf_cli.market.columns import variable_of
 from epf_cli.market.data import Floats
@@ -16,11 +16,11 @@ OVERLAP_DAYS = 2
 """The last days that have prices lack observed weather, so the outlook is asked for them too."""
 IMITATED_AFTER_DAYS = OUTLOOK_DAYS + 2
 """An imitated outlook is complete only once its last day's weather has been observed."""
+FREEZING = 273.15
 
 # A weather model's run is about this old when a morning forecast uses it.
 _USUAL_AGE_HOURS = 6
 _OTHER_WEATHER_DAYS_BACK = 21
-_WARMTH_HALF_LIFE = 14
 # Forecast errors are about normal in wind speed, which the root of wind power resembles.
 _EXPONENTS = {"wind": 0.5}
 # A weather model's raw output deserves only its skilful share. MOSMIX and vendors have drawn theirs towards
@@ -35,13 +35,18 @@ def skill_at(lead_hours: Floats) -> Floats:
     return np.exp(-((np.maximum(lead_hours, 0) / (9 * 24)) ** 1.8))
 
 
+def kelvins(celsius: Floats) -> Floats:
+    """The mean over the places on the last axis. Like power, it is then never negative."""
+    return power.place_mean(celsius) + FREEZING
+
+
 def outlook_of(known: Known, days: int) -> Outlook:
     return known.outlook(known.slots(-OVERLAP_DAYS, OVERLAP_DAYS + min(days, OUTLOOK_DAYS)))
 
 
 @dataclass(frozen=True)
 class Reading:
-    """An outlook as power, raised to `exponent`: [PAST_DAYS + days, 24], NaN where it says nothing."""
+    """An outlook as power or kelvins, raised to `exponent`: [PAST_DAYS + days, 24], NaN where silent."""
 
     exponent: float
     normal: Floats
@@ -78,7 +83,7 @@ class DriverOutlook:
 
     def __init__(self, known: Known, driver: Driver, outlook: Outlook, hours: Hours) -> None:
         self._known, self._driver, self._hours = known, driver, hours
-        self.variable = variable_of(driver.outlook[0])
+        self._variable = variable_of(driver.outlook[0])
         self.imitated = known.imitates(driver.outlook)
         self._reach = reach = slice(
             PAST_DAYS - OVERLAP_DAYS, min(PAST_DAYS + driver.outlook_days, len(hours))
@@ -91,7 +96,7 @@ class DriverOutlook:
             elif name in outlook.values:
                 self._columns[reach, :, place] = outlook.values[name][: len(leads)]
                 leads[..., place] = outlook.lead_hours[name][: len(leads)]
-            if self.variable:
+            if self._variable:
                 seen = known.past_weather(name, hours[:PAST_DAYS])
                 np.copyto(self._columns[:PAST_DAYS, :, place], seen, where=~np.isnan(seen))
         if self.imitated:
@@ -102,19 +107,13 @@ class DriverOutlook:
         self._skill = np.zeros(hours.shape)
         self._skill[reach] = or_zero(skill_at(lead_hours))
 
-    def warmth(self) -> Floats:
-        """Each day's mean temperature against the recent one, in tens of degrees."""
-        daily = power.place_mean(power.place_mean(self._columns))
-        departure = or_zero(daily - weighted_mean(daily[:PAST_DAYS], recency(PAST_DAYS, _WARMTH_HALF_LIFE)))
-        departure[PAST_DAYS:] *= self._skill[PAST_DAYS:].mean(axis=1)
-        return departure / 10
-
     def reading(self, past: Floats, normal: Floats) -> Reading:
         exponent = _EXPONENTS.get(self._driver.name, 1)
         said, past, normal = (np.maximum(part, 0) ** exponent for part in (self._power(past), past, normal))
-        # The mean of roots is less than the root of the mean.
-        seen = ~np.isnan(past)
-        normal = normal * (past[seen].sum() / (normal[:PAST_DAYS][seen].sum() or 1))
+        if exponent != 1:
+            # The mean of roots is less than the root of the mean.
+            seen = ~np.isnan(past)
+            normal = normal * (past[seen].sum() / (normal[:PAST_DAYS][seen].sum() or 1))
         departure = np.where(self._skill > 0, said - normal, np.nan)
         if self.imitated:
             # The error is the weather of some weeks before, which has the right size and persistence.
@@ -124,12 +123,14 @@ class DriverOutlook:
         return Reading(exponent, normal, departure, self._skill)
 
     def _power(self, past: Floats) -> Floats:
+        if self._variable == "temperature":
+            return kelvins(self._columns)
         past = past[:-OVERLAP_DAYS]  # Curves are fitted on observed weather.
-        if not self.variable:
+        if not self._variable:
             said = self._columns.sum(axis=-1)
         elif self._driver.name == "wind":
             said = power.wind_power(past, self._columns)
-        elif self.variable == "radiation":
+        elif self._variable == "radiation":
             said = power.solar_power(past, self._columns)
         else:
             said = power.solar_power_from_sky(past, self._columns)

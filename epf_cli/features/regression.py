@@ -26,7 +26,7 @@ def recency(days: int, half_life: float) -> Floats:
 def ridge(inputs: Floats, targets: Floats, weights: Floats, penalty: float) -> Floats:
     """Coefficients. The first input is the constant, which goes all but unpenalised."""
     weighted = inputs.T * weights
-    penalties = np.full(inputs.shape[1], penalty)
+    penalties = np.full(inputs.shape[1], penalty, float)
     penalties[0] = 1e-9
     return np.linalg.solve(weighted @ inputs + np.diag(penalties), weighted @ targets)
 

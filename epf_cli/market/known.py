@@ -164,8 +164,9 @@ class Known:
     def past_weather(self, column: str, hours: Hours) -> Floats:
         """Observed weather or, where none has come, what the last outlook before each hour expected."""
         values = self.at(column, hours)
-        if self._run_count and column in self._data.outlook_columns:
-            settled = hours <= clock.hour_number(self._data.archive.issued[self._run_count - 1])
+        archived = column in self._data.outlook_columns
+        if archived and (newest := self._newest(range(self._run_count), column.__eq__)):
+            settled = hours <= clock.hour_number(newest)
             if (wanted := np.isnan(values) & settled).any():
                 values[wanted] = self._data.archive.last_expected(column, hours[wanted])
         return values

@@ -1,4 +1,4 @@
-"""The default model: a first guess off the merit order, corrected by ridges, trees and a small network.
+"""The default model: a first guess off the merit order, corrected by ridges, trees and analogues.
 
 It learns at three paces, each on days that the calendar fixes. All learners are refitted every sixteen weeks;
 the recursive ridges take in the new days every week, and those of lead day 1 every day.
@@ -7,6 +7,7 @@ the recursive ridges take in the new days every week, and those of lead day 1 ev
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from epf_cli.features.inventory import Inventory, wanted_columns
 from epf_cli.features.outlooks import IMITATED_AFTER_DAYS
@@ -14,17 +15,20 @@ from epf_cli.market.data import Floats
 from epf_cli.market.known import OUTLOOK_DAYS, Known
 from epf_cli.models.auto import early_auction, linear
 from epf_cli.models.auto.attribution import attribute
-from epf_cli.models.auto.blend import Blend, fit
-from epf_cli.models.auto.example import Example, Situation
+from epf_cli.models.auto.blend import fit, scaled_prices
+from epf_cli.models.auto.example import Example, example_of
 from epf_cli.models.auto.lessons import Lessons, lessons_of
 from epf_cli.models.auto.parameters import AutoParameters
 from epf_cli.models.auto.quarters import quarter_shape
+from epf_cli.models.auto.situation import Situation
 from epf_cli.models.base import Drivers, Model, Parameters
 from epf_cli.models.memo import Arrays, Memo
 
 # With less than a year to learn from there are only the ridges, and they are refitted sooner.
 _REFIT_DAYS, _EARLY_REFIT_DAYS, _EARLY_UNTIL_DAYS = 112, 14, 420
 _LEAST_EXAMPLE_DAYS = 7
+# The matrices are too small to gain from threads, and their last digits would depend on the count of cores.
+_on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 class Auto(Model):
@@ -43,6 +47,7 @@ class Auto(Model):
         self._inventory_key = hash(self._inventory)
         self._least_days_back = IMITATED_AFTER_DAYS if self._inventory.has_outlook else 1
 
+    @_on_one_thread
     def predict(self, known: Known, days: int) -> Floats:
         known = known.resting_on(self.outlook_groups)
         example = self._example(known, _span(known, days))
@@ -51,15 +56,16 @@ class Auto(Model):
     def quarter_shape(self, known: Known, days: int, hourly: Floats) -> Floats:
         return quarter_shape(known, hourly, known.horizon_slots(days) % 24)
 
+    @_on_one_thread
     def drivers(self, known: Known, days: int) -> Drivers:
         known = known.resting_on(self.outlook_groups)
         now = Situation(known, self._inventory, _span(known, days), self.memo)
-        forecast = self._forecaster(known, now.example())
-        return attribute(now, lambda muted: forecast(now.example(muted)), known.horizon_slots(days))
+        forecast = self._forecaster(known, example_of(now))
+        return attribute(now, lambda muted: forecast(example_of(now, muted)), known.horizon_slots(days))
 
     def _example(self, known: Known, span: int) -> Example:
         key = f"auto example {self._inventory_key} {span} {known.fingerprint}"
-        return self.memo.recall(key, lambda: Situation(known, self._inventory, span, self.memo).example())
+        return self.memo.recall(key, lambda: example_of(Situation(known, self._inventory, span, self.memo)))
 
     def _forecaster(self, known: Known, like: Example) -> Callable[[Example], Floats]:
         """All the learners as of `known`, as one function from an example to prices [lead day, 24]."""
@@ -69,7 +75,6 @@ class Auto(Model):
         fitted = self.memo.recall_saved(key, lambda: self._fit(refit, span, early))
         if not fitted:
             return _first_guess
-        blend = self.memo.recall(f"loaded {key}", lambda: Blend(fitted, like.names))
         week = known.replay_every(7)
 
         def weekly() -> Arrays:
@@ -79,13 +84,13 @@ class Auto(Model):
         ridges = self.memo.recall_saved(f"{key} {week.fingerprint}", weekly)
         daily = self._advanced(fitted, ridges, week, known, range(1), span)
         ridges = ridges | linear.solved(fitted, daily, like, range(1))
-        return lambda example: example.scale.invert(blend.scaled_prices(example, ridges))
+        return lambda example: example.scale.invert(scaled_prices(fitted, ridges, example))
 
     def _fit(self, known: Known, span: int, early: bool) -> Arrays:
         lessons = self._lessons(known, span, self.parameters.training_days)
         if lessons is None:
             return {}
-        parameters = self.parameters.model_copy(update={"trees": 0, "network": False} if early else {})
+        parameters = self.parameters.model_copy(update={"trees": 0, "analogues": False} if early else {})
         return fit(lessons, self._settled(lessons, span, 0), parameters, seed=known.first_day.toordinal())
 
     def _advanced(

@@ -11,7 +11,7 @@ from epf_cli.market.data import Floats
 from epf_cli.models.auto.example import Example
 from epf_cli.models.auto.lessons import Lessons, robust_ridge
 
-_HALF_LIFE_DAYS, _PENALTY = 400, 5.0
+_HALF_LIFE_DAYS, _PENALTY = 500, 3.0
 _FLATNESS_AT_ZERO, _FLAT_WIDTH = 0.7, 0.25
 _HOURS = np.arange(24)
 
@@ -50,12 +50,15 @@ def _inputs(names: tuple[str, ...], features: Floats, early: Floats, forecasts: 
         padded = np.pad(values, ((0, 0), (1, 1)), mode="edge")
         return values - (padded[:, :-2] + padded[:, 2:]) / 2
 
-    price, usual_gap, gap_yesterday, gap_last_evening = np.moveaxis(early, -1, 0)
+    price, usual_gap, gap_yesterday, gap_last_evening, stale_days = np.moveaxis(early, -1, 0)
     dissent = or_zero(forecasts - price)
     inputs = [
         dissent,
         np.broadcast_to(dissent.mean(axis=1, keepdims=True), dissent.shape),
+        np.pad(dissent, ((0, 0), (3, 3)), mode="edge")[:, _HOURS[:, None] + np.arange(7)].mean(axis=-1),
         dissent * np.exp(-_HOURS / 3),
+        # The night follows on from prices that are known, so there the forecast knows what EXAA may not have.
+        dissent[:, :4].mean(axis=1, keepdims=True) * np.exp(-_HOURS / 12),
         bump(price),
         bump(forecasts),
         bump(feature("base")),
@@ -67,4 +70,5 @@ def _inputs(names: tuple[str, ...], features: Floats, early: Floats, forecasts: 
     ]
     # Around zero the supply curve is flat, and the same imbalance moves the price far less.
     steepness = 1 - _FLATNESS_AT_ZERO * np.exp(-(((price - feature("zero")) / _FLAT_WIDTH) ** 2))
-    return or_zero(np.stack(inputs, axis=-1) * steepness[..., None])
+    fresh = or_zero(np.stack(inputs, axis=-1) * steepness[..., None])
+    return np.concatenate([fresh, fresh * stale_days[..., None] / 2], axis=-1)

@@ -2,26 +2,34 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from epf_cli.features import calendar
-from epf_cli.features.drivers import Course, course_of, experience_of, latest_miss
-from epf_cli.features.inventory import PAST_DAYS, Inventory
-from epf_cli.features.merit_order import HALF_LIVES, at_like_scarcity, merit_order
-from epf_cli.features.outlooks import OVERLAP_DAYS, outlook_of
-from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
+from epf_cli.features.drivers import Course, latest_miss
+from epf_cli.features.exaa import recent_gaps
+from epf_cli.features.inventory import PAST_DAYS
+from epf_cli.features.merit_order import DAYS_READ, merit_order
+from epf_cli.features.outlooks import FREEZING, OVERLAP_DAYS
+from epf_cli.features.regression import or_zero
 from epf_cli.features.scaling import StickyScale
-from epf_cli.market.clock import DAY
+from epf_cli.features.scarcity import Surroundings, scarcity_of
 from epf_cli.market.data import Floats
-from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
-from epf_cli.models.memo import Memo
+from epf_cli.market.known import OUTLOOK_DAYS
+from epf_cli.models.auto.situation import PHYSICAL, YESTERDAY, Situation
 
-PHYSICAL = ("load", "wind", "solar")
-YESTERDAY = PAST_DAYS - 1
-"""The row of the last day that has prices."""
-_EXPERIENCE_DAYS = 28
+# A day's mean temperatures, in degrees Celsius.
+_FROSTY, _MILD, _WARM = 4, 14, 17
+_AROUND = {
+    "day_before": (-36, -13),
+    "half_day_before": (-12, -5),
+    "hours_before": (-4, -2),
+    "hour_before": (-1, -1),
+    "hour_after": (1, 1),
+    "hours_after": (2, 4),
+    "half_day_after": (5, 12),
+    "day_after": (13, 36),
+}
 
 
 @dataclass(frozen=True)
@@ -37,57 +45,32 @@ class Example:
     features: Floats
     """[lead day, 24, name]"""
     early_auction: Floats | None
-    """EXAA's prices on lead day 1, and its recent gaps to the main auction: [24, 4]."""
+    """EXAA's prices on lead day 1, and then its `recent_gaps`: [24, 5]."""
 
 
-class Situation:
-    """What was known, as arrays with a row for each of the PAST_DAYS and for each day to come."""
-
-    def __init__(self, known: Known, inventory: Inventory, days: int, memo: Memo) -> None:
-        self.known, self.inventory, self.days, self._memo = known, inventory, days, memo
-        self.scale = StickyScale.as_of(known)
-        first_day = known.first_day - PAST_DAYS * DAY
-        facts = calendar.day_facts(known.market.holidays, first_day, PAST_DAYS + days + 1)
-        self.facts, self.off_next_day = facts[:-1], facts[1:, calendar.OFF]
-        self.off = self.facts[:, calendar.OFF]
-        self.same_weekday = PAST_DAYS - 7 + np.arange(days) % 7
-        self.prices = self.scale.apply(known.at("price", known.slots(-PAST_DAYS, PAST_DAYS)))
-        self.profile = or_zero(like_days(self.prices, self.facts, 7))
-        self.filled = np.where(np.isnan(self.prices), self.profile[:PAST_DAYS], self.prices)
-
-    @cached_property
-    def courses(self) -> dict[str, Course]:
-        known, drivers = self.known, self.inventory.drivers
-        if not drivers:
-            return {}
-        then = known.replay_every(_EXPERIENCE_DAYS)
-        key = f"experience {drivers} {then.fingerprint}"
-        experience = self._memo.recall_saved(key, lambda: experience_of(then, drivers))
-        outlook = outlook_of(known, self.days) if self.inventory.has_outlook else Outlook({}, {})
-        return {driver.name: course_of(known, driver, outlook, self.facts, experience) for driver in drivers}
-
-    def example(self, muted: Collection[str] = ()) -> Example:
-        """`muted` drivers are expected to be normal; muted "fuel" and "exaa" bring no news."""
-        sheet = _Sheet()
-        _add_calendar(sheet, self)
-        _add_prices(sheet, self)
-        base = self.profile[PAST_DAYS:]
-        if self.courses:
-            drivers = _centred(self.courses, muted)
-            _add_drivers(sheet, self, drivers)
-            base = _add_merit_order(sheet, self, drivers)
-        _add_fuels(sheet, self, "fuel" in muted)
-        early_auction = _add_exaa(sheet, self, base, "exaa" in muted) if self.inventory.exaa else None
-        zero = self.scale.apply(np.zeros(1))[0]
-        # Prices stick at zero, where wind and solar plants start to switch off.
-        sheet.by_hour |= {
-            "base": base,
-            "base.below_zero": np.maximum(zero - base, 0),
-            "base.near_zero": np.maximum(zero + 0.5 - base, 0),
-        }
-        sheet.by_day["zero"] = zero
-        names = (*sheet.by_hour, *sheet.by_day)
-        return Example(self.scale, base, names, len(sheet.by_hour), sheet.stacked(self.days), early_auction)
+def example_of(now: Situation, muted: Collection[str] = ()) -> Example:
+    """`muted` drivers are expected to be normal; muted "fuel" and "exaa" bring no news."""
+    sheet = _Sheet()
+    _add_calendar(sheet, now)
+    _add_prices(sheet, now)
+    drivers = _centred(now.courses, muted)
+    _add_drivers(sheet, now, drivers)
+    base = _add_merit_order(sheet, now, drivers, _add_temperature(sheet, now, "load" in muted))
+    # A past price that is far from the first guess was most likely an accident.
+    for name in ("price.yesterday", "price.last_week", "price.profile"):
+        sheet.by_hour[f"{name}.if_near"] = np.tanh(3 * (sheet.by_hour[name] - base)) / 3
+    _add_fuels(sheet, now, "fuel" in muted)
+    early_auction = _add_exaa(sheet, now, base, "exaa" in muted) if now.inventory.exaa else None
+    zero = now.scale.apply(np.zeros(1))[0]
+    # Prices stick at zero, where wind and solar plants start to switch off.
+    sheet.by_hour |= {
+        "base": base,
+        "base.below_zero": np.maximum(zero - base, 0),
+        "base.near_zero": np.maximum(zero + 0.5 - base, 0),
+    }
+    sheet.by_day["zero"] = zero
+    names = (*sheet.by_hour, *sheet.by_day)
+    return Example(now.scale, base, names, len(sheet.by_hour), sheet.stacked(now.days), early_auction)
 
 
 class _Sheet:
@@ -108,7 +91,7 @@ class _Sheet:
 
 
 def _add_calendar(sheet: _Sheet, now: Situation) -> None:
-    facts = now.facts[PAST_DAYS:]
+    facts = now.facts[now.coming]
     sheet.by_hour["hour"] = np.arange(24.0)
     sheet.by_day |= {f"calendar.weekday{day}": facts[:, calendar.WEEKDAY] == day for day in range(7)}
     sheet.by_day |= {
@@ -117,8 +100,8 @@ def _add_calendar(sheet: _Sheet, now: Situation) -> None:
         "calendar.bridge": facts[:, calendar.BRIDGE],
         "calendar.year_end": facts[:, calendar.YEAR_END],
         "calendar.off": facts[:, calendar.OFF],
-        "calendar.off_day_before": now.off[YESTERDAY:-1],
-        "calendar.off_day_after": now.off_next_day[PAST_DAYS:],
+        "calendar.off_day_before": now.off[YESTERDAY : now.coming.stop - 1],
+        "calendar.off_day_after": now.off[PAST_DAYS + 1 : now.coming.stop + 1],
         "calendar.off_yesterday": now.off[YESTERDAY],
         "calendar.off_last_week": now.off[now.same_weekday],
         "season.sin": facts[:, calendar.SEASON_SIN],
@@ -128,10 +111,9 @@ def _add_calendar(sheet: _Sheet, now: Situation) -> None:
 
 def _add_prices(sheet: _Sheet, now: Situation) -> None:
     prices, surprise = now.filled, now.filled[YESTERDAY] - now.profile[YESTERDAY]
-    unlikeness = np.abs(now.off[YESTERDAY : YESTERDAY - 7 : -1] - now.off[PAST_DAYS:, None]).round(1)
+    unlikeness = np.abs(now.off[YESTERDAY : YESTERDAY - 7 : -1] - now.off[now.coming, None]).round(1)
     sheet.by_hour |= {
-        "price.profile": now.profile[PAST_DAYS:],
-        "price.long_profile": like_days(now.prices, now.facts, 28)[PAST_DAYS:],
+        "price.profile": now.profile[now.coming],
         "price.yesterday": prices[-1],
         "price.two_days_ago": prices[-2],
         "price.three_days_ago": prices[-3],
@@ -155,11 +137,10 @@ def _add_prices(sheet: _Sheet, now: Situation) -> None:
 def _add_drivers(sheet: _Sheet, now: Situation, drivers: dict[str, Floats]) -> None:
     for name, values in drivers.items():
         sheet.by_hour |= {
-            f"{name}.expected": values[PAST_DAYS:],
+            f"{name}.expected": values[now.coming],
             f"{name}.yesterday": values[YESTERDAY],
-            f"{name}.last_week": values[now.same_weekday],
         }
-        sheet.by_day[f"{name}.mean"] = values[PAST_DAYS:].mean(axis=1)
+        sheet.by_day[f"{name}.mean"] = values[now.coming].mean(axis=1)
     for driver in now.inventory.drivers:
         if driver.name == "wind":
             last = drivers["wind"][YESTERDAY]
@@ -171,41 +152,56 @@ def _add_drivers(sheet: _Sheet, now: Situation, drivers: dict[str, Floats]) -> N
             }
 
 
-def _add_merit_order(sheet: _Sheet, now: Situation, drivers: dict[str, Floats]) -> Floats:
+def _add_temperature(sheet: _Sheet, now: Situation, muted: bool) -> Floats:
+    """Heating and cooling move the price by more than the market's own load explains. Returns the frost."""
+    course = now.courses["load"].temperature if "load" in now.courses else None
+    celsius = (
+        np.full(len(now.off), _MILD)
+        if course is None
+        else course.over_all_days(muted).mean(axis=1) - FREEZING
+    )
+    cold, frost = np.maximum(_MILD - celsius, 0), np.maximum(_FROSTY - celsius, 0)
+
+    def since(degrees: Floats, days: int) -> Floats:
+        return degrees - degrees[PAST_DAYS - days : PAST_DAYS].mean()
+
+    if now.inventory.has_outlook:
+        changes = {
+            "colder_than_lately": since(cold, 3),
+            "colder_than_usual": since(cold, 21),
+            "frost": since(frost, 7),
+            "heat": since(np.maximum(celsius - _WARM, 0), 7),
+        }
+        sheet.by_day |= {f"temperature.{name}": degrees[now.coming] / 5 for name, degrees in changes.items()}
+    return since(frost, 7)
+
+
+def _add_merit_order(sheet: _Sheet, now: Situation, drivers: dict[str, Floats], frost: Floats) -> Floats:
     """Returns the price on the recent supply curve, for the days to come."""
-    seen = np.all([course.known[:PAST_DAYS] for course in now.courses.values()], axis=0)
+    seen = np.ones(now.prices.shape, bool)
+    for course in now.courses.values():
+        seen &= course.known[:PAST_DAYS]
     # The drivers of the last prices may not all be measured yet, but they are well estimated.
-    seen[-OVERLAP_DAYS:] = seen[-OVERLAP_DAYS - 7 :].any()
+    seen[-OVERLAP_DAYS:] = True
     prices = np.where(seen, now.prices, np.nan)
-    if np.isfinite(prices).sum() >= 7 * 24:
-        scarcity, curves = merit_order(prices, drivers, now.off)
-    else:
-        scarcity, curves = np.zeros(now.profile.shape), np.stack([now.profile] * len(HALF_LIVES))
-    merit = curves.mean(axis=0)
-    base, coming, miss = merit[PAST_DAYS:], scarcity[PAST_DAYS:], now.filled - merit[:PAST_DAYS]
-    rise = np.diff(scarcity.ravel(), prepend=0).reshape(scarcity.shape)[PAST_DAYS:]
-    sheet.by_hour |= {
-        "merit.quick_curve": curves[0, PAST_DAYS:] - base,
-        "merit.slow_curve": curves[-1, PAST_DAYS:] - base,
-        "merit.like_scarcity": at_like_scarcity(prices, scarcity) - base,
-        "merit.scarcity": coming,
-        "merit.high_scarcity": np.maximum(coming - 1, 0),
-        "merit.low_scarcity": np.minimum(coming + 1, 0),
-        "merit.rise": rise,
-        "merit.next_rise": np.roll(coming, -1, axis=1) - coming,
-        "merit.within_day": coming - coming.mean(axis=1, keepdims=True),
-        "merit.since_yesterday": coming - scarcity[YESTERDAY],
-        "merit.miss_yesterday": miss[-1],
-        "merit.miss_recent": recency(PAST_DAYS, 5) @ miss / recency(PAST_DAYS, 5).sum(),
-        "merit.miss_like_days": like_days(miss, now.facts, 14)[PAST_DAYS:],
-    }
-    sheet.by_day |= {
-        "merit.scarcity_max": coming.max(axis=1),
-        "merit.scarcity_min": coming.min(axis=1),
-        "merit.miss_last": miss[-1, -3:].mean(),
-        "merit.miss_yesterday_mean": miss[-1].mean(),
-    }
-    return base
+    if np.isfinite(prices[-DAYS_READ:]).sum() < 7 * 24:
+        prices, drivers = now.prices, {}
+    scarcity = scarcity_of(prices, drivers, len(now.off))
+    if now.courses:
+        coming, around = scarcity[now.coming], Surroundings(scarcity[PAST_DAYS - 2 :])
+        sheet.by_hour |= {
+            f"scarcity.{name}": around.mean(*hours)[2 : 2 + now.days] - coming
+            for name, hours in _AROUND.items()
+        }
+        sheet.by_hour |= {
+            "scarcity.now": coming,
+            "scarcity.high": np.maximum(coming - 1, 0),
+            "scarcity.low": np.minimum(coming + 1, 0),
+            "scarcity.within_day": coming - coming.mean(axis=1, keepdims=True),
+            "scarcity.since_yesterday": coming - scarcity[YESTERDAY],
+        }
+        sheet.by_day |= {"scarcity.max": coming.max(axis=1), "scarcity.min": coming.min(axis=1)}
+    return merit_order(prices, scarcity, drivers, now.off, frost, now.days)
 
 
 def _add_fuels(sheet: _Sheet, now: Situation, muted: bool) -> None:
@@ -225,11 +221,7 @@ def _add_exaa(sheet: _Sheet, now: Situation, base: Floats, muted: bool) -> Float
     news = or_zero(early - base[0]) * (np.arange(now.days) > 0)[:, None]
     sheet.by_hour["exaa.news"] = news
     sheet.by_day |= {"exaa.news_mean": news.mean(axis=1), "exaa.news_last": news[:, -3:].mean(axis=1)}
-    gaps, weights = or_zero(now.prices - exaa[:-1]), recency(PAST_DAYS, 14)
-    usual = weighted_mean(np.abs(gaps), weights).mean()
-    gaps = np.clip(gaps, -2 * usual, 2 * usual)
-    yesterday, evening = np.full(24, gaps[-1].mean()), np.full(24, gaps[-1, -4:].mean())
-    return np.column_stack([early, weighted_mean(gaps, weights), yesterday, evening])
+    return np.column_stack([early, recent_gaps(now.prices - exaa[:-1], now.facts)])
 
 
 def _centred(courses: dict[str, Course], muted: Collection[str]) -> dict[str, Floats]:
@@ -237,8 +229,7 @@ def _centred(courses: dict[str, Course], muted: Collection[str]) -> dict[str, Fl
     shared = np.sqrt(sum(course.spread**2 for name, course in courses.items() if name in PHYSICAL))
     drivers = {}
     for name, course in courses.items():
-        coming = course.normal if name in muted else course.values
-        values = np.concatenate([course.values[:PAST_DAYS], coming[PAST_DAYS:]])
+        values = course.over_all_days(name in muted)
         centre = values[PAST_DAYS - 7 : PAST_DAYS].mean()
         drivers[name] = (values - centre) / (shared if name in PHYSICAL else course.spread)
     return drivers

@@ -14,7 +14,7 @@ from epf_cli.models.auto.example import Example
 from epf_cli.models.auto.lessons import Lessons, robust_ridge, robust_weights, typical_size
 from epf_cli.models.memo import Arrays
 
-_POOLED_PENALTY, _HOURLY_PENALTY, _DAILY_PENALTY = 17.0, 4.0, 40.0
+_POOLED_PENALTY, _HOURLY_PENALTY, _DAILY_PENALTY = 30.0, 7.0, 70.0
 # A feature that is the same all day has been seen less often than its 24 rows suggest.
 _SAME_ALL_DAY_FACTOR = 4.0
 # The robust weights average about this, which the daily ridge's clipped targets make up for.
@@ -22,8 +22,8 @@ _MEAN_ROBUST_WEIGHT = 0.7
 # With fewer examples than this, penalties rise: a few weeks share their weather, and so their accidents.
 _FEW_EXAMPLES = 500
 _NOT_LINEAR = ("hour", "lead", "zero")
-_WHOLE_DAYS = ("base", "price.yesterday", "price.last_week", "merit.miss_yesterday", "merit.miss_recent")
-_WHOLE_DAYS_FOR_DAY_ONE = ("price.two_days_ago", "price.profile", "merit.since_yesterday")
+_WHOLE_DAYS = ("base", "price.yesterday", "price.last_week")
+_WHOLE_DAYS_FOR_DAY_ONE = ("price.two_days_ago", "price.profile", "scarcity.since_yesterday")
 
 
 class Layout:

@@ -7,12 +7,12 @@ from epf_cli.models.base import Parameters
 
 
 class AutoParameters(Parameters):
-    training_days: int = Field(1456, ge=28, le=3650)
+    training_days: int = Field(1092, ge=28, le=3650)
     half_life_days: float = Field(1000, gt=0)
     strictness: float = Field(1.0, gt=0)
     """Multiplies the ridges' penalties."""
     trees: int = Field(100, ge=0, le=2000)
-    network: bool = True
+    analogues: bool = True
 
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "half_life_days": (300, 1000),

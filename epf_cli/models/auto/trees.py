@@ -1,13 +1,12 @@
-"""Boosted trees over all hours. They learn from the first guess on, so that they err unlike the ridges."""
-
-from collections.abc import Callable
+"""Boosted trees for lead day 1. They learn from the first guess on, so that they err unlike the ridges."""
 
 import numpy as np
 
 from epf_cli.market.data import Floats
-from epf_cli.models.auto.lessons import typical_size
+from epf_cli.models.auto.lessons import Lessons, typical_size
 from epf_cli.models.memo import Arrays
 
+_ROWS_DRAWN = 36_000
 _SETTINGS = {
     "objective": "huber",
     "learning_rate": 0.25,
@@ -24,20 +23,41 @@ _SETTINGS = {
 }
 
 
-def fit_trees(names: tuple[str, ...], features: Floats, targets: Floats, count: int, seed: int) -> Arrays:
-    """In LightGBM's text format."""
+def fit_trees(lessons: Lessons, count: int, seed: int) -> Arrays:
+    """The nodes of all trees, a leaf being its own child.
+
+    They are kept as arrays because importing LightGBM takes as long as all the rest of a daily forecast.
+    """
     import lightgbm
 
+    weights = lessons.weights[:, 0]
+    drawn = np.random.default_rng(seed).choice(weights.size, _ROWS_DRAWN, p=weights.ravel() / weights.sum())
+    example, hour = np.unravel_index(drawn, weights.shape)
+    inputs = _inputs(lessons.examples[0].names, lessons.features[example, 0, hour])
+    targets = lessons.targets[example, 0, hour]
     settings = _SETTINGS | {"seed": seed, "alpha": typical_size(targets)}
-    booster = lightgbm.train(settings, lightgbm.Dataset(_inputs(names, features), targets), count)
-    return {"text": np.frombuffer(booster.model_to_string().encode(), np.uint8)}
+    nodes = lightgbm.train(settings, lightgbm.Dataset(inputs, targets), count).trees_to_dataframe()
+    nodes = nodes.set_index("node_index")
+    children = np.array([nodes.index.get_indexer(nodes[side]) for side in ("left_child", "right_child")])
+    return {
+        "roots": np.flatnonzero(nodes["node_depth"] == 1),
+        "children": np.where(children < 0, np.arange(len(nodes)), children),
+        "inputs": np.array(
+            [int(name.removeprefix("Column_")) for name in nodes["split_feature"].fillna("0")]
+        ),
+        "thresholds": nodes["threshold"].to_numpy(float),
+        "values": nodes["value"].to_numpy(float),
+    }
 
 
-def trees_from(names: tuple[str, ...], saved: Arrays) -> Callable[[Floats], Floats]:
-    import lightgbm
-
-    booster = lightgbm.Booster(model_str=saved["text"].tobytes().decode())
-    return lambda features: np.asarray(booster.predict(_inputs(names, features), num_threads=1))
+def trees_prediction(trees: Arrays, names: tuple[str, ...], features: Floats) -> Floats:
+    """[row] from [row, name]."""
+    inputs, rows = _inputs(names, features), np.arange(len(features))[:, None]
+    nodes = np.tile(trees["roots"], (len(features), 1))
+    while (trees["children"][0, nodes] != nodes).any():
+        goes_right = inputs[rows, trees["inputs"][nodes]] > trees["thresholds"][nodes]
+        nodes = trees["children"][goes_right.astype(int), nodes]
+    return trees["values"][nodes].sum(axis=1)
 
 
 def _inputs(names: tuple[str, ...], features: Floats) -> Floats:

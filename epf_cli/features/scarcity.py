@@ -1,0 +1,51 @@
+"""How tight the market is in each hour."""
+
+import numpy as np
+
+from epf_cli.features.regression import or_zero, recency, ridge
+from epf_cli.market.data import Floats
+
+_HALF_LIFE, _PENALTY = 35, 30
+# With this much of the day before taken out, a drift in prices and drivers does not pass for an effect.
+_PERSISTENCE = 0.7
+_WIDEST = 6
+
+
+def scarcity_of(past_prices: Floats, drivers: dict[str, Floats], days: int) -> Floats:
+    """[all days, 24], in standard deviations from the last four weeks. Zero without drivers.
+
+    `past_prices` are scaled, and NaN in hours not to learn from. `drivers`, which are centred and in one
+    unit, go on into the days to come. Scarcity is residual load where there is a load, and else the mix of
+    drivers that tracks the price best.
+    """
+    past = len(past_prices)
+    if not drivers:
+        return np.zeros((days, 24))
+    if "load" in drivers:
+        scarcity = drivers["load"] - drivers.get("wind", 0) - drivers.get("solar", 0)
+    else:
+        each = np.stack([np.ones((days, 24)), *drivers.values()], axis=-1)
+        inputs, targets = (part[1:past] - _PERSISTENCE * part[: past - 1] for part in (each, past_prices))
+        weights = recency(past - 1, _HALF_LIFE)[:, None] * ~np.isnan(targets)
+        scarcity = each @ ridge(
+            inputs.reshape(targets.size, -1), or_zero(targets).ravel(), weights.ravel(), _PENALTY
+        )
+    standard = (scarcity - scarcity[past - 28 : past].mean()) / (scarcity[:past].std() or 1)
+    return np.clip(standard, -_WIDEST, _WIDEST)
+
+
+class Surroundings:
+    """A quantity's means over the hours around each hour. Beyond its ends it is taken to stay as it is."""
+
+    _REACH = 36
+
+    def __init__(self, values: Floats) -> None:
+        hourly = values.ravel()
+        ends = np.ones(self._REACH + 1)
+        self._totals = np.concatenate([hourly[0] * ends, hourly, hourly[-1] * ends[1:]]).cumsum()
+        self._size = hourly.size
+
+    def mean(self, first: int, last: int) -> Floats:
+        """[days, 24], from so many hours later to so many, both included."""
+        before, through = self._totals[self._REACH + first :], self._totals[self._REACH + last + 1 :]
+        return (through[: self._size] - before[: self._size]).reshape(-1, 24) / (last - first + 1)
