@@ -79,7 +79,7 @@ def test_surroundings_are_plain_means(first, width):
     values, last = wandering(0)[:4], min(first + width, 36)
     hours = np.arange(96)[:, None] + np.arange(first, last + 1)
     expected = values.ravel().take(hours, mode="clip").mean(axis=1)
-    np.testing.assert_allclose(Surroundings(values).mean(first, last).ravel(), expected, atol=1e-9)
+    np.testing.assert_allclose(Surroundings(values, np.arange(96)).mean(first, last), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("effect", [1, 0], ids=["something to learn", "nothing to learn"])
@@ -89,6 +89,7 @@ def test_the_stored_trees_say_what_lightgbm_says(monkeypatch, effect):
     names, features = ("base", "zero", "hour"), np.random.default_rng(0).normal(size=(90, 1, 24, 3))
     lessons = SimpleNamespace(
         examples=[SimpleNamespace(names=names)],
+        days_back=np.arange(90),
         features=features,
         targets=effect * (np.sin(3 * features[..., 0]) * features[..., 2] + 1),
         weights=np.ones((90, 1, 24)),

@@ -24,76 +24,94 @@ Weights = Mapping[str, float]
 
 @dataclass(frozen=True)
 class _Part:
-    """In two hours it has the covariance size * size' * exp(-distance)."""
+    """Between two hours its covariance is size * size' * exp(-time apart) / (1 + unlikeness)."""
 
     size: float
     growth: Weights
     """What the logarithm of the size gains with each sign of unrest."""
     apart: Weights
-    """The distance, for each unit of time between the hours."""
+    """For each unit of time between the hours."""
     unlike: Weights
-    """The distance, for each squared difference in a trait."""
+    """For each squared difference in a trait."""
 
 
-_PARTS = (
-    # The supply curve.
-    _Part(
-        1.24, {"tight": 0.42}, {"days": 0.004, "other hour": 0.004}, {"scarcity": 0.12, "morning after": 0.01}
-    ),
-    # What an hour of the day adds to it, on a kind of day.
-    _Part(
-        0.45,
-        {"tight": 0.37, "restless hour": 1.16},
-        {"around the clock": 3.9},
-        {"off": 0.31, "prominence": 0.13, "ramp": 0.11, "load": 0.08, "peak": 0.06, "solar": 0.03},
-    ),
-    # What hours have in common that are alike in every way.
-    _Part(
-        0.25,
-        {"extreme": -0.11, "restless hour": 0.1, "outlier": -0.46, "bump": 0.31},
-        {"days": 0.008, "clock hours": 0.065},
-        {
-            "peak": 0.66,
-            "scarcity": 0.59,
-            "wind": 0.41,
-            "load": 0.24,
-            "prominence": 0.23,
-            "day": 0.18,
-            "other": 0.09,
-        },
-    ),
-    # A state that passes within a day, such as the wind abroad.
-    _Part(
-        0.15,
-        {"extreme": 0.24, "restless hour": 0.33, "bump": 0.52},
-        {"hours": 0.072},
-        {"solar": 0.28, "day": 0.16, "scarcity": 0.1, "prominence": 0.09},
-    ),
-    # The steps in the curve, which move from day to day with the plants on offer.
-    _Part(
-        0.11,
-        {"tight": -0.75, "extreme": 0.35, "restless hour": 0.26, "outlier": -0.1, "bump": -0.84},
-        {"days": 0.64, "clock hours": 0.048},
-        {"scarcity": 4.4, "solar": 1.8, "before": 0.32},
-    ),
+_SUPPLY_CURVE = _Part(
+    size=1.25,
+    growth={"tight": 0.38},
+    apart={"days": 0.004, "other hour": 0.004},
+    unlike={"scarcity": 0.1, "morning after": 0.01},
 )
+_HOUR_OF_THE_DAY = _Part(
+    size=0.47,
+    growth={"tight": 0.43, "restless hour": 1.22},
+    apart={"around the clock": 3.3},
+    unlike={
+        "off": 0.24,
+        "prominence": 0.1,
+        "ramp": 0.09,
+        "peak": 0.09,
+        "load": 0.08,
+        "solar": 0.035,
+        "other": 0.02,
+    },
+)
+_HOURS_ALIKE_IN_EVERY_WAY = _Part(
+    size=0.27,
+    growth={"extreme": -0.19, "restless hour": 0.07, "outlier": -0.39, "bump": 0.25},
+    apart={"days": 0.007, "clock hours": 0.039, "other hour": 0.02},
+    unlike={
+        "peak": 0.72,
+        "scarcity": 0.53,
+        "wind": 0.41,
+        "day": 0.2,
+        "load": 0.16,
+        "prominence": 0.16,
+        "other": 0.04,
+    },
+)
+# Such as the wind abroad.
+_PASSING_STATE = _Part(
+    size=0.16,
+    growth={"extreme": 0.28, "restless hour": 0.41, "bump": 0.47},
+    apart={"hours": 0.076},
+    unlike={"solar": 0.67, "day": 0.23, "scarcity": 0.14, "prominence": 0.13},
+)
+# These move from day to day with the plants on offer.
+_STEPS_IN_THE_CURVE = _Part(
+    size=0.115,
+    growth={"tight": -0.8, "extreme": 0.26, "outlier": -0.17, "bump": -0.9},
+    apart={"days": 0.55, "clock hours": 0.066},
+    unlike={"scarcity": 4.0, "solar": 2.2, "prominence": 1.8, "before": 0.33},
+)
+_PARTS = (_SUPPLY_CURVE, _HOUR_OF_THE_DAY, _HOURS_ALIKE_IN_EVERY_WAY, _PASSING_STATE, _STEPS_IN_THE_CURVE)
 # The usual size of each straight-line effect. These carry on where the parts have seen nothing.
-_SLOPES = {"scarcity": 1.2, "other": 0.16, "ramp": 0.06, "before": 0.06}
-_NOISE, _LEAST_NOISE = 0.168, 0.045
-_NOISE_GROWTH = {"restless hour": 0.29, "outlier": 0.5, "bump": 0.68, "thinned": -0.17, "old": 0.3}
-# Plants start for a stretch, so the hours around count towards scarcity. So does frost, which is abroad too.
-_FELT_SCARCITY = {"scarcity": 1, "frost": 0.04, "morning after": -0.16, "off": -0.04} | {
-    "prominence": 0.115,
-    "before": 0.046,
-    "after": 0.118,
+_SLOPES = {"scarcity": 1.0, "other": 0.18, "ramp": 0.056, "before": 0.053, "solar": 0.033}
+_NOISE, _LEAST_NOISE, _NOISE_OF_A_GAP = 0.155, 0.045, 1e6
+_NOISE_GROWTH = {
+    "extreme": -0.27,
+    "restless hour": 0.37,
+    "outlier": 0.67,
+    "bump": 0.75,
+    "thinned": -0.16,
+    "old": 0.3,
+}
+# Plants start for a stretch, so the hours around add to scarcity. So does frost, which is abroad too.
+_FELT_SCARCITY = {
+    "after": 0.114,
+    "prominence": 0.105,
+    "before": 0.054,
+    "frost": 0.027,
+    "morning after": -0.14,
+    "off": -0.047,
 }
 # Going back from yesterday: for so many days, one hour in so many. Neighbouring hours tell much the same.
 _THINNING = ((2, 1), (5, 2), (14, 3), (28, 6))
 DAYS_READ = sum(days for days, _ in _THINNING)
 # The curve is read on a scale that squeezes spikes less than the learners' does.
-_SOFTER = 1.8
-# A farther distance makes no difference, except that its exponential is slow to work with.
+_SOFTER = 1.85
+# Hours that are farther apart have nothing in common anyway, and the tiniest floats are slow to work with.
 _FARTHEST = 25
+_WIDEST_DRIVER = 6
 _HOURS = np.arange(24)
 
 
@@ -110,33 +128,34 @@ def merit_order(
     `past_prices` are scaled, and NaN in hours not to learn from. The rest goes on into the days to come:
     `off` and `frost`, which is in degrees, by the day, and the others by the hour.
     """
-    first = len(past_prices) - DAYS_READ
-    grid = _grid(days)
-    prices, read = past_prices[first:].ravel()[grid.hours[: grid.read]], grid.read
-    traits = [
-        (name, values[first:].ravel()[grid.hours]) for name, values in _traits(scarcity, drivers, off, frost)
-    ]
-    unrest = _unrest(past_prices[first:], scarcity[first:], grid)
-    covariance = _covariance(traits, unrest, grid)
-    noise = (_NOISE * np.exp(_weighed(_NOISE_GROWTH, unrest)[:read])) ** 2 + _LEAST_NOISE**2
-    among_read = covariance[:read]
-    among_read[np.diag_indices(read)] += np.where(np.isnan(prices), 1e12, noise)
-    targets = _SOFTER * np.arcsinh(np.sinh(or_zero(prices)) / _SOFTER)
+    recent, grid = slice(len(past_prices) - DAYS_READ, None), _grid(days)
+    traits = _traits(scarcity[recent], off[recent], frost[recent], grid)
+    # Drivers that have no weights of their own are "other".
+    for name, values in drivers.items():
+        picked = values[recent].take(grid.hours).clip(-_WIDEST_DRIVER, _WIDEST_DRIVER)
+        traits.append((name if name in ("load", "wind", "solar") else "other", picked))
+    unrest = _unrest(past_prices[recent], scarcity[recent], grid)
+    among_read, to_come = np.split(_covariance(traits, unrest, grid), [grid.read])
+
+    prices = past_prices[recent].take(grid.hours[: grid.read])
+    noise = np.hypot(_NOISE * np.exp(_weighed(_NOISE_GROWTH, unrest)[: grid.read]), _LEAST_NOISE)
+    among_read[np.diag_indices(grid.read)] += np.where(np.isnan(prices), _NOISE_OF_A_GAP, noise) ** 2
     factor = cho_factor(among_read.T, lower=True, overwrite_a=True, check_finite=False)
-    weights = cho_solve(factor, targets.astype(np.float32), check_finite=False)
-    return np.arcsinh(_SOFTER * np.sinh((covariance[read:] @ weights).astype(float) / _SOFTER)).reshape(
-        -1, 24
-    )
+    targets = _SOFTER * np.arcsinh(np.sinh(or_zero(prices)) / _SOFTER)
+    expected = to_come @ cho_solve(factor, targets.astype(np.float32), check_finite=False)
+    return np.arcsinh(_SOFTER * np.sinh(expected.astype(float) / _SOFTER)).reshape(days, 24)
 
 
 @dataclass(frozen=True)
 class _Grid:
     hours: np.ndarray
     """Counted from the first day read: the hours that are read, and then those to forecast."""
+    day: np.ndarray
+    hour_of_day: np.ndarray
     read: int
     thinned: Floats
-    distances: Floats
-    """[part, hour, hour read]: those that time alone makes."""
+    nearness: Floats
+    """[part, hour, hour read]: exp(-time apart)."""
 
 
 @cache
@@ -153,51 +172,41 @@ def _grid(days_ahead: int) -> _Grid:
         "around the clock": np.sin(np.pi * clock / 24) ** 2,
         "other hour": clock > 0,
     }
-    distances = np.array([_weighed(part.apart, between) for part in _PARTS], np.float32)
-    return _Grid(hours, read, np.log(steps[day]), distances)
+    apart = np.minimum([_weighed(part.apart, between) for part in _PARTS], _FARTHEST)
+    return _Grid(hours, day, hour, read, np.log(steps[day]), np.exp(-apart).astype(np.float32))
 
 
-def _traits(
-    scarcity: Floats, drivers: Mapping[str, Floats], off: Floats, frost: Floats
-) -> list[tuple[str, Floats]]:
-    """What makes hours alike, each as [days, 24]. Drivers that have no weights of their own are "other"."""
-    around, all_day = Surroundings(scarcity), np.ones(24)
+def _traits(scarcity: Floats, off: Floats, frost: Floats, grid: _Grid) -> list[tuple[str, Floats]]:
+    """What makes the grid's hours alike."""
+    around, own = Surroundings(scarcity, grid.hours), scarcity.take(grid.hours)
     traits = {
-        "scarcity": scarcity,
         "ramp": around.mean(1, 1) - around.mean(-1, -1),
-        "prominence": scarcity - around.mean(-6, 6),
-        "before": around.mean(-24, -1) - scarcity,
-        "after": around.mean(1, 12) - scarcity,
-        "day": scarcity.mean(axis=1, keepdims=True) * all_day,
-        "peak": np.exp(2 * (scarcity - scarcity.max(axis=1, keepdims=True))),
-        "off": off[:, None] * all_day,
-        "morning after": np.roll(off, 1)[:, None] * np.exp(-_HOURS / 8),
-        "frost": frost[:, None] * all_day,
+        "prominence": own - around.mean(-6, 6),
+        "before": around.mean(-24, -1) - own,
+        "after": around.mean(1, 12) - own,
+        "day": scarcity.mean(axis=1)[grid.day],
+        "peak": np.exp(2 * (own - scarcity.max(axis=1)[grid.day])),
+        "off": off[grid.day],
+        "morning after": off[np.maximum(grid.day - 1, 0)] * np.exp(-grid.hour_of_day / 8),
+        "frost": frost[grid.day],
     }
-    traits["scarcity"] = _weighed(_FELT_SCARCITY, traits)
-    named = [
-        (name if name in ("load", "wind", "solar") else "other", np.clip(values, -6, 6))
-        for name, values in drivers.items()
-    ]
-    return [*traits.items(), *named]
+    return [*traits.items(), ("scarcity", own + _weighed(_FELT_SCARCITY, traits))]
 
 
 def _unrest(prices: Floats, scarcity: Floats, grid: _Grid) -> dict[str, Floats]:
     """Signs of how far each of the grid's hours may stray. Prices tell of it only in the past."""
-    day, hour = np.divmod(grid.hours, 24)
-    tightness = scarcity.ravel()[grid.hours]
+    own = scarcity.take(grid.hours)
     changes = or_zero(np.abs(np.diff(prices[-28:], axis=0))).mean(axis=0) + 1e-3
-    hourly = np.concatenate([prices.ravel(), np.full(scarcity.size - prices.size + 1, np.nan)])
-    price, earlier, later = hourly[grid.hours], hourly[grid.hours - 1], hourly[grid.hours + 1]
-    bump = price - (np.where(np.isnan(earlier), price, earlier) + np.where(np.isnan(later), price, later)) / 2
+    hourly = np.append(prices, np.nan)
+    price, earlier, later = (hourly.take(grid.hours + shift, mode="clip") for shift in (0, -1, 1))
     return {
-        "tight": np.tanh(tightness / 2),
-        "extreme": np.minimum(np.abs(tightness), 3) - 0.8,
-        "restless hour": np.clip(np.log(changes / changes.mean()), -1.5, 1.5)[hour],
-        "outlier": or_zero(np.maximum(np.abs(price) - 1, 0)),
-        "bump": or_zero(np.minimum(np.abs(bump), 1)),
+        "tight": np.tanh(own / 2),
+        "extreme": np.minimum(np.abs(own), 3) - 0.8,
+        "restless hour": np.log(changes / changes.mean()).clip(-1.5, 1.5)[grid.hour_of_day],
+        "outlier": np.fmax(np.abs(price) - 1, 0),
+        "bump": np.minimum(np.abs(or_zero(price - earlier) + or_zero(price - later)) / 2, 1),
         "thinned": grid.thinned,
-        "old": np.log(np.maximum(DAYS_READ - day, 1)) - 2,
+        "old": np.log(np.maximum(DAYS_READ - grid.day, 1)) - 2,
     }
 
 
@@ -209,18 +218,16 @@ def _covariance(traits: list[tuple[str, Floats]], unrest: Mapping[str, Floats], 
 
     slopes = scaled(_SLOPES, 1).astype(np.float32)
     covariance = slopes.T @ slopes[:, : grid.read]
-    ones, exponent = np.ones(len(grid.hours)), np.empty_like(covariance)
-    for part, distances in zip(_PARTS, grid.distances, strict=True):
-        # -|a - b|^2 = 2ab - |a|^2 - |b|^2, so one product of matrices gives all pairs, with their sizes.
-        places = scaled(part.unlike, 0.5)
-        own = np.log(part.size) + _weighed(part.growth, unrest) - (places**2).sum(axis=0)
-        left, right = (
-            np.array([*(2 * places), own, ones], np.float32),
-            np.array([*places, ones, own], np.float32),
+    ones, divisors = np.ones(len(grid.hours)), np.empty_like(covariance)
+    for part, nearness in zip(_PARTS, grid.nearness, strict=True):
+        places, sizes = scaled(part.unlike, 0.5), part.size * np.exp(_weighed(part.growth, unrest))
+        # 1 + |a - b|^2 = (1/2 + |a|^2) + (1/2 + |b|^2) - 2ab, so one product of matrices gives all pairs.
+        own = 0.5 + (places**2).sum(axis=0)
+        left, right = (np.array([[*(-2 * places), own, ones], [*places, ones, own]]) / sizes).astype(
+            np.float32
         )
-        np.matmul(left.T, right[:, : grid.read], out=exponent)
-        exponent -= distances
-        covariance += np.exp(exponent.clip(-_FARTHEST, np.inf, out=exponent), out=exponent)
+        np.matmul(left.T, right[:, : grid.read], out=divisors)
+        covariance += np.divide(nearness, divisors, out=divisors)
     return covariance
 
 

@@ -35,17 +35,19 @@ def scarcity_of(past_prices: Floats, drivers: dict[str, Floats], days: int) -> F
 
 
 class Surroundings:
-    """A quantity's means over the hours around each hour. Beyond its ends it is taken to stay as it is."""
+    """A quantity's means around some of its hours. Beyond its ends it is taken to stay as it is."""
 
     _REACH = 36
 
-    def __init__(self, values: Floats) -> None:
-        hourly = values.ravel()
-        ends = np.ones(self._REACH + 1)
-        self._totals = np.concatenate([hourly[0] * ends, hourly, hourly[-1] * ends[1:]]).cumsum()
-        self._size = hourly.size
+    def __init__(self, values: Floats, hours: np.ndarray) -> None:
+        """`hours` count through the [days, 24] of `values`."""
+        self._totals = values.take(
+            np.arange(-self._REACH - 1, values.size + self._REACH), mode="clip"
+        ).cumsum()
+        self._places = hours + self._REACH
 
     def mean(self, first: int, last: int) -> Floats:
-        """[days, 24], from so many hours later to so many, both included."""
-        before, through = self._totals[self._REACH + first :], self._totals[self._REACH + last + 1 :]
-        return (through[: self._size] - before[: self._size]).reshape(-1, 24) / (last - first + 1)
+        """From so many hours later to so many, both included."""
+        return (self._totals[self._places + last + 1] - self._totals[self._places + first]) / (
+            last - first + 1
+        )

@@ -19,7 +19,7 @@ _TREES_SHARE, _ANALOGUES_SHARE = 0.27, 0.25
 
 def fit(lessons: Lessons, settled: np.ndarray, parameters: AutoParameters, seed: int) -> Arrays:
     """Everything that is refitted seldom, as plain arrays. `settled` is as for `linear.sums_of`."""
-    has_day_one, parts = lessons.weights[:, 0].any(), {}
+    has_day_one, parts = (lessons.weights[:, 0] > 0).all(axis=1).any(), {}
     with ThreadPoolExecutor(1) as beside:
         trees = (
             beside.submit(fit_trees, lessons, parameters.trees, seed)

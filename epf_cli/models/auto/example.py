@@ -188,11 +188,11 @@ def _add_merit_order(sheet: _Sheet, now: Situation, drivers: dict[str, Floats], 
         prices, drivers = now.prices, {}
     scarcity = scarcity_of(prices, drivers, len(now.off))
     if now.courses:
-        coming, around = scarcity[now.coming], Surroundings(scarcity[PAST_DAYS - 2 :])
-        sheet.by_hour |= {
-            f"scarcity.{name}": around.mean(*hours)[2 : 2 + now.days] - coming
-            for name, hours in _AROUND.items()
-        }
+        coming, around = (
+            scarcity[now.coming],
+            Surroundings(scarcity, np.arange(scarcity.size).reshape(-1, 24)[now.coming]),
+        )
+        sheet.by_hour |= {f"scarcity.{name}": around.mean(*hours) - coming for name, hours in _AROUND.items()}
         sheet.by_hour |= {
             "scarcity.now": coming,
             "scarcity.high": np.maximum(coming - 1, 0),

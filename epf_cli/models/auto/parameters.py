@@ -11,7 +11,7 @@ class AutoParameters(Parameters):
     half_life_days: float = Field(1000, gt=0)
     strictness: float = Field(1.0, gt=0)
     """Multiplies the ridges' penalties."""
-    trees: int = Field(100, ge=0, le=2000)
+    trees: int = Field(80, ge=0, le=2000)
     analogues: bool = True
 
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {

@@ -6,15 +6,14 @@ from epf_cli.market.data import Floats
 from epf_cli.models.auto.lessons import Lessons, typical_size
 from epf_cli.models.memo import Arrays
 
-_ROWS_DRAWN = 36_000
 _SETTINGS = {
     "objective": "huber",
-    "learning_rate": 0.25,
+    "learning_rate": 0.2,
     "num_leaves": 31,
-    "min_data_in_leaf": 150,
+    "min_data_in_leaf": 50,
     "feature_fraction": 0.4,
     "extra_trees": True,
-    "max_bin": 63,
+    "max_bin": 31,
     "bin_construct_sample_cnt": 5000,
     "force_col_wise": True,
     "deterministic": True,
@@ -31,13 +30,13 @@ def fit_trees(lessons: Lessons, count: int, seed: int) -> Arrays:
     import lightgbm
 
     weights = lessons.weights[:, 0]
-    drawn = np.random.default_rng(seed).choice(weights.size, _ROWS_DRAWN, p=weights.ravel() / weights.sum())
-    example, hour = np.unravel_index(drawn, weights.shape)
+    # Neighbouring hours tell much the same, so every second one does.
+    example, hour = np.nonzero(weights * ((lessons.days_back[:, None] + np.arange(24)) % 2))
     inputs = _inputs(lessons.examples[0].names, lessons.features[example, 0, hour])
     targets = lessons.targets[example, 0, hour]
     settings = _SETTINGS | {"seed": seed, "alpha": typical_size(targets)}
-    nodes = lightgbm.train(settings, lightgbm.Dataset(inputs, targets), count).trees_to_dataframe()
-    nodes = nodes.set_index("node_index")
+    rows = lightgbm.Dataset(inputs, targets, weight=weights[example, hour])
+    nodes = lightgbm.train(settings, rows, count).trees_to_dataframe().set_index("node_index")
     children = np.array([nodes.index.get_indexer(nodes[side]) for side in ("left_child", "right_child")])
     return {
         "roots": np.flatnonzero(nodes["node_depth"] == 1),
