@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -51,6 +52,7 @@ def experience_of(known: Known, drivers: Sequence[Driver]) -> dict[str, Floats]:
         cycle = climate.seasonal_cycle(_as_known(known, driver, hours), known.first_day - len(hours) * DAY)
         if cycle is not None:
             experience[f"{driver.name} cycle"] = cycle
+    outlook_in = cache(lambda view: outlook_of(view, OUTLOOK_DAYS))
     for driver in (driver for driver in seasonal if driver.outlook):
         readings, outcomes = [], []
         for view in map(known.replay, _JUDGED_DAYS_BACK):
@@ -59,7 +61,7 @@ def experience_of(known: Known, drivers: Sequence[Driver]) -> dict[str, Floats]:
             hours = view.slots(-PAST_DAYS, PAST_DAYS + OUTLOOK_DAYS)
             past = _as_known(view, driver, hours[:PAST_DAYS])
             normal = _seasonal_normal(view, driver, past, experience, len(hours))
-            outlook = DriverOutlook(view, driver, outlook_of(view, OUTLOOK_DAYS), hours)
+            outlook = DriverOutlook(view, driver, outlook_in(view), hours)
             readings.append(outlook.reading(past, normal))
             outcomes.append(_as_known(known, driver, hours))
         experience[f"{driver.name} trust"] = fitted_trust(readings, outcomes)

@@ -129,7 +129,7 @@ class DriverOutlook:
         if not self._variable:
             said = self._columns.sum(axis=-1)
         elif self._driver.name == "wind":
-            said = power.wind_power(past, self._columns)
+            said = power.wind_power(past, self._columns, at_ground=self._variable == "wind_speed")
         elif self._variable == "radiation":
             said = power.solar_power(past, self._columns)
         else:

@@ -11,15 +11,18 @@ from epf_cli.market.data import Floats
 LEAST_DAYS = 7
 """How many days of weather beside power a curve needs."""
 
-_HOURS_BEFORE, _HOURS_AFTER = 2, 3
+# How many hours before and after each hour its wind is averaged over. At the ground it is gustier.
+_HOURS_AROUND_ALOFT, _HOURS_AROUND_AT_GROUND = (2, 3), (4, 5)
 _WIND_KNOTS = np.array([-1.0, -0.4, 0.3, 1.0, 1.8])
 _WIND_HALF_LIFE, _SOLAR_HALF_LIFE, _CLOUD_HALF_LIFE = 60, 7, 20
 
 
-def wind_power(past_power: Floats, speeds: Floats) -> Floats:
+def wind_power(past_power: Floats, speeds: Floats, at_ground: bool) -> Floats:
     """Wind power on all days of `speeds`, whose first days are those of `past_power`."""
     days = len(past_power)
-    standard = _smoothed(_standardised(speeds, days))
+    standard = _smoothed(
+        _standardised(speeds, days), *(_HOURS_AROUND_AT_GROUND if at_ground else _HOURS_AROUND_ALOFT)
+    )
     usable = ~np.isnan(past_power + standard[:days, :, 0])
     if usable.sum() < LEAST_DAYS * 24:
         return np.full(speeds.shape[:2], np.nan)
@@ -87,13 +90,13 @@ def place_mean(weather: Floats) -> Floats:
     return np.where(present, weather, 0).sum(axis=-1) / np.where(count > 0, count, np.nan)
 
 
-def _smoothed(weather: Floats) -> Floats:
+def _smoothed(weather: Floats, before: int, after: int) -> Floats:
     """A fleet spread over a country feels each gust and lull of one place over some hours."""
     hourly = weather.reshape(-1, weather.shape[-1])
     present = ~np.isnan(hourly)
-    padding = ((_HOURS_BEFORE + 1, _HOURS_AFTER), (0, 0))
+    padding = ((before + 1, after), (0, 0))
     totals, counts = (np.pad(part, padding).cumsum(axis=0) for part in (or_zero(hourly), present[:, :1]))
-    width = _HOURS_BEFORE + 1 + _HOURS_AFTER
+    width = before + 1 + after
     means = (totals[width:] - totals[:-width]) / np.maximum(counts[width:] - counts[:-width], 1)
     return np.where(present, means, np.nan).reshape(weather.shape)
 
