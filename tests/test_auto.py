@@ -176,12 +176,12 @@ def test_odd_data_gives_finite_forecasts_and_ordered_bands(epf, fault):
 
 @pytest.mark.parametrize(("drawn_in", "low", "high"), [(False, 0, 0.2), (True, 0.8, 1.2)])
 def test_the_archive_tells_a_raw_outlook_from_one_that_is_drawn_towards_normal(drawn_in, low, high):
-    rng, shape = np.random.default_rng(0), (98, 24)
-    skill = np.broadcast_to(np.linspace(1, 0.4, 7)[np.arange(98) % 7, None], shape)
+    rng, shape = np.random.default_rng(0), (9, 24)
+    skill = np.broadcast_to(np.linspace(1, 0.4, 7)[np.arange(-2, 7) % 7, None], shape)
     truths = rng.normal(size=(100, *shape))
     raw = skill * truths + np.sqrt(1 - skill**2) * rng.normal(size=truths.shape)
     readings = [Reading(1, np.full(shape, 50.0), said * (skill if drawn_in else 1), skill) for said in raw]
-    assert low <= fitted_trust(readings, list(50 + truths))[1] < high
+    assert low <= fitted_trust(readings, list(50 + truths[:, 2:]))[1] < high
     assert list(fitted_trust([], [])) == list(USUAL_TRUST)
 
 

@@ -8,7 +8,15 @@ import numpy as np
 
 from epf_cli.features import climate
 from epf_cli.features.inventory import PAST_DAYS, Driver
-from epf_cli.features.outlooks import RAW_TRUST, USUAL_TRUST, DriverOutlook, fitted_trust, kelvins, outlook_of
+from epf_cli.features.outlooks import (
+    FIRST_READ,
+    RAW_TRUST,
+    USUAL_TRUST,
+    DriverOutlook,
+    fitted_trust,
+    kelvins,
+    outlook_of,
+)
 from epf_cli.features.power import LEAST_DAYS
 from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
 from epf_cli.market.clock import DAY, Hours
@@ -63,7 +71,7 @@ def experience_of(known: Known, drivers: Sequence[Driver]) -> dict[str, Floats]:
             normal = _seasonal_normal(view, driver, past, experience, len(hours))
             outlook = DriverOutlook(view, driver, outlook_in(view), hours)
             readings.append(outlook.reading(past, normal))
-            outcomes.append(_as_known(known, driver, hours))
+            outcomes.append(_as_known(known, driver, hours[PAST_DAYS:]))
         experience[f"{driver.name} trust"] = fitted_trust(readings, outcomes)
     return experience
 
@@ -92,7 +100,7 @@ def course_of(
         ahead = DriverOutlook(known, driver, outlook, hours)
         trust = RAW_TRUST if ahead.imitated else experience.get(f"{driver.name} trust", USUAL_TRUST)
         said = ahead.reading(past, normal).expected(trust)
-        expected = np.where(np.isnan(said), normal, said)
+        expected = np.concatenate([normal[:FIRST_READ], np.where(np.isnan(said), normal[FIRST_READ:], said)])
     is_known = ~np.isnan(values)
     values = np.where(is_known, values, or_zero(_carried_on(driver.name, values, expected)))
     return Course(values, or_zero(normal), is_known, float(values[:PAST_DAYS].std()) or 1.0, temperature)

@@ -14,6 +14,7 @@ from epf_cli.market.known import OUTLOOK_DAYS, Known, Outlook
 
 OVERLAP_DAYS = 2
 """The last days that have prices lack observed weather, so the outlook is asked for them too."""
+FIRST_READ = PAST_DAYS - OVERLAP_DAYS
 IMITATED_AFTER_DAYS = OUTLOOK_DAYS + 2
 """An imitated outlook is complete only once its last day's weather has been observed."""
 FREEZING = 273.15
@@ -46,7 +47,7 @@ def outlook_of(known: Known, days: int) -> Outlook:
 
 @dataclass(frozen=True)
 class Reading:
-    """An outlook as power or kelvins, raised to `exponent`: [PAST_DAYS + days, 24], NaN where silent."""
+    """An outlook as power or kelvins, raised to `exponent`: [OVERLAP_DAYS + days, 24], NaN where silent."""
 
     exponent: float
     normal: Floats
@@ -64,13 +65,14 @@ class Reading:
 
 
 def fitted_trust(readings: list[Reading], outcomes: list[Floats]) -> Floats:
-    """The trust that would have served these outlooks best, drawn towards the usual one."""
+    """The trust that would have served these outlooks best, drawn towards the usual one.
+
+    The outcomes start with lead day 1.
+    """
     gram, moments = np.zeros((2, 2)), np.zeros(2)
     for reading, outcome in zip(readings, outcomes, strict=True):
-        parts = reading.parts[PAST_DAYS:]
-        misses = (np.maximum(outcome, 0) ** reading.exponent - reading.normal)[
-            PAST_DAYS:
-        ] - parts @ USUAL_TRUST
+        parts, came = reading.parts[OVERLAP_DAYS:], np.maximum(outcome, 0) ** reading.exponent
+        misses = came - reading.normal[OVERLAP_DAYS:] - parts @ USUAL_TRUST
         seen = np.isfinite(misses)
         gram += parts[seen].T @ parts[seen]
         moments += parts[seen].T @ misses[seen]
@@ -85,9 +87,7 @@ class DriverOutlook:
         self._known, self._driver, self._hours = known, driver, hours
         self._variable = variable_of(driver.outlook[0])
         self.imitated = known.imitates(driver.outlook)
-        self._reach = reach = slice(
-            PAST_DAYS - OVERLAP_DAYS, min(PAST_DAYS + driver.outlook_days, len(hours))
-        )
+        self._reach = reach = slice(FIRST_READ, min(PAST_DAYS + driver.outlook_days, len(hours)))
         self._columns = np.full((*hours.shape, len(driver.outlook)), np.nan)
         leads = self._columns[reach].copy()
         for place, name in enumerate(driver.outlook):
@@ -109,18 +109,22 @@ class DriverOutlook:
 
     def reading(self, past: Floats, normal: Floats) -> Reading:
         exponent = _EXPONENTS.get(self._driver.name, 1)
-        said, past, normal = (np.maximum(part, 0) ** exponent for part in (self._power(past), past, normal))
+        said, past, normal = (
+            np.maximum(part, 0) ** exponent for part in (self._power(past)[FIRST_READ:], past, normal)
+        )
         if exponent != 1:
             # The mean of roots is less than the root of the mean.
             seen = ~np.isnan(past)
             normal = normal * (past[seen].sum() / (normal[:PAST_DAYS][seen].sum() or 1))
-        departure = np.where(self._skill > 0, said - normal, np.nan)
+        skill = self._skill[FIRST_READ:]
+        departure = np.where(skill > 0, said - normal[FIRST_READ:], np.nan)
         if self.imitated:
             # The error is the weather of some weeks before, which has the right size and persistence.
-            start, stop = (day - _OTHER_WEATHER_DAYS_BACK for day in (self._reach.start, self._reach.stop))
-            other, skill = or_zero(past[start:stop] - normal[start:stop]), self._skill[self._reach]
-            departure[self._reach] = skill * departure[self._reach] + np.sqrt(1 - skill**2) * other
-        return Reading(exponent, normal, departure, self._skill)
+            other = or_zero(past - normal[:PAST_DAYS]).take(
+                FIRST_READ - _OTHER_WEATHER_DAYS_BACK + np.arange(len(skill)), axis=0, mode="clip"
+            )
+            departure = skill * departure + np.sqrt(1 - skill**2) * other
+        return Reading(exponent, normal[FIRST_READ:], departure, skill)
 
     def _power(self, past: Floats) -> Floats:
         if self._variable == "temperature":

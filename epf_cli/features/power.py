@@ -5,7 +5,7 @@ Short windows follow the growing capacity. Weather comes as [days, 24, places], 
 
 import numpy as np
 
-from epf_cli.features.regression import DAILY_WAVES, hinges, or_zero, recency, ridge, weighted_mean
+from epf_cli.features.regression import DAILY_WAVES, or_zero, recency, ridge, weighted_mean
 from epf_cli.market.data import Floats
 
 LEAST_DAYS = 7
@@ -26,17 +26,19 @@ def wind_power(past_power: Floats, speeds: Floats, at_ground: bool) -> Floats:
     usable = ~np.isnan(past_power + standard[:days, :, 0])
     if usable.sum() < LEAST_DAYS * 24:
         return np.full(speeds.shape[:2], np.nan)
-    weights = np.broadcast_to(recency(days, _WIND_HALF_LIFE)[:, None], usable.shape)[usable]
+    weights, targets = (recency(days, _WIND_HALF_LIFE)[:, None] * usable).ravel(), or_zero(past_power).ravel()
 
-    def fitted(*parts: Floats, penalty: float) -> Floats:
-        inputs = np.concatenate([np.ones((*speeds.shape[:2], 1)), *parts], axis=-1)
-        return inputs @ ridge(inputs[:days][usable], past_power[usable], weights, penalty)
+    def fitted(*rows: Floats, penalty: float) -> Floats:
+        inputs = np.vstack([np.ones(waves.shape[1]), *rows])
+        return ridge(inputs[:, : usable.size].T, targets, weights, penalty) @ inputs
 
     # At the ground the wind rises by day, and at hub height it does not: the waves take that out.
-    waves = np.broadcast_to(DAILY_WAVES, (*speeds.shape[:2], DAILY_WAVES.shape[1]))
-    index = fitted(standard, waves, penalty=30)
-    index = (index - index[:days][usable].mean()) / (index[:days][usable].std() or 1)
-    curve = fitted(index[..., None], hinges(index, _WIND_KNOTS), waves[..., :2] * index[..., None], penalty=1)
+    waves = np.tile(DAILY_WAVES.T, len(speeds))
+    index = fitted(or_zero(standard).reshape(waves.shape[1], -1).T, waves, penalty=30)
+    seen = index[: usable.size][usable.ravel()]
+    index = (index - seen.mean()) / (seen.std() or 1)
+    curve = fitted(index, np.maximum(index - _WIND_KNOTS[:, None], 0), waves[:2] * index, penalty=1)
+    curve = np.where(np.isnan(standard[..., 0]), np.nan, curve.reshape(-1, 24))
     return np.clip(curve, 0, 1.15 * past_power[usable].max(initial=0))
 
 
@@ -55,18 +57,14 @@ def solar_power(past_power: Floats, radiation: Floats) -> Floats:
     # Output need not be proportional to light, and a service's hour may be stamped at its start or its end.
     clearness = np.minimum(light / (usual + floor), 3) - 1
     earlier = or_zero(ratio * (np.roll(light, 1, axis=1) - light))
-    inputs = np.stack([plain * clearness, earlier - weighted_mean(earlier[:days], weights)], axis=-1)
-    usable = np.isfinite(both + plain[:days])
-    seen, by_age = (
-        inputs[:days][usable],
-        np.broadcast_to(recency(days, _CLOUD_HALF_LIFE)[:, None], usable.shape),
-    )
-    weighted = seen.T * by_age[usable]
-    gram = weighted @ seen
+    inputs = np.array([plain * clearness, earlier - weighted_mean(earlier[:days], weights)]).reshape(2, -1)
+    misses = past_power - plain[:days]
+    seen = or_zero(inputs[:, : misses.size])
+    weighted = seen * (recency(days, _CLOUD_HALF_LIFE)[:, None] * ~np.isnan(misses)).ravel()
+    gram = weighted @ seen.T
     gram += (0.01 * np.trace(gram) + 1e-9) * np.eye(2)
-    return np.maximum(
-        plain + inputs @ np.linalg.solve(gram, weighted @ (past_power - plain[:days])[usable]), 0
-    )
+    correction = np.linalg.solve(gram, weighted @ or_zero(misses).ravel()) @ inputs
+    return np.maximum(plain + correction.reshape(-1, 24), 0)
 
 
 def solar_power_from_sky(past_power: Floats, sky: Floats) -> Floats:
@@ -94,10 +92,12 @@ def _smoothed(weather: Floats, before: int, after: int) -> Floats:
     """A fleet spread over a country feels each gust and lull of one place over some hours."""
     hourly = weather.reshape(-1, weather.shape[-1])
     present = ~np.isnan(hourly)
-    padding = ((before + 1, after), (0, 0))
-    totals, counts = (np.pad(part, padding).cumsum(axis=0) for part in (or_zero(hourly), present[:, :1]))
-    width = before + 1 + after
-    means = (totals[width:] - totals[:-width]) / np.maximum(counts[width:] - counts[:-width], 1)
+    window = np.ones(before + 1 + after)
+    totals = [
+        np.convolve(place, window)[after : after + len(hourly)]
+        for place in (*or_zero(hourly).T, present[:, 0])
+    ]
+    means = np.transpose(totals[:-1] / np.maximum(totals[-1], 1))
     return np.where(present, means, np.nan).reshape(weather.shape)
 
 

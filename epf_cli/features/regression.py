@@ -31,11 +31,6 @@ def ridge(inputs: Floats, targets: Floats, weights: Floats, penalty: float) -> F
     return np.linalg.solve(weighted @ inputs + np.diag(penalties), weighted @ targets)
 
 
-def hinges(values: Floats, knots: Floats) -> Floats:
-    """On a new last axis, the parts whose weighted sum is any piecewise-linear curve with these knots."""
-    return np.maximum(values[..., None] - knots, 0)
-
-
 def weighted_mean(days: Floats, weights: Floats) -> Floats:
     """The mean over the first axis, leaving out gaps. NaN where there is nothing else."""
     present = ~np.isnan(days)

@@ -50,8 +50,9 @@ class Auto(Model):
     @_on_one_thread
     def predict(self, known: Known, days: int) -> Floats:
         known = known.resting_on(self.outlook_groups)
-        example = self._example(known, _span(known, days))
-        return self._forecaster(known, example)(example).ravel()[known.horizon_slots(days)]
+        span = _span(known, days)
+        example = self._example(known, span)
+        return self._forecaster(known, span)(example).ravel()[known.horizon_slots(days)]
 
     def quarter_shape(self, known: Known, days: int, hourly: Floats) -> Floats:
         return quarter_shape(known, hourly, known.horizon_slots(days) % 24)
@@ -60,16 +61,16 @@ class Auto(Model):
     def drivers(self, known: Known, days: int) -> Drivers:
         known = known.resting_on(self.outlook_groups)
         now = Situation(known, self._inventory, _span(known, days), self.memo)
-        forecast = self._forecaster(known, example_of(now))
+        forecast = self._forecaster(known, now.days)
         return attribute(now, lambda muted: forecast(example_of(now, muted)), known.horizon_slots(days))
 
     def _example(self, known: Known, span: int) -> Example:
         key = f"auto example {self._inventory_key} {span} {known.fingerprint}"
         return self.memo.recall(key, lambda: example_of(Situation(known, self._inventory, span, self.memo)))
 
-    def _forecaster(self, known: Known, like: Example) -> Callable[[Example], Floats]:
+    def _forecaster(self, known: Known, span: int) -> Callable[[Example], Floats]:
         """All the learners as of `known`, as one function from an example to prices [lead day, 24]."""
-        span, early = len(like.base), known.days_of_prices < _EARLY_UNTIL_DAYS
+        early = known.days_of_prices < _EARLY_UNTIL_DAYS
         refit = known.replay_every(_EARLY_REFIT_DAYS if early else _REFIT_DAYS)
         key = f"auto {self.parameters!r} {self._inventory!r} {span} {early} {refit.fingerprint}"
         fitted = self.memo.recall_saved(key, lambda: self._fit(refit, span, early))
@@ -79,11 +80,11 @@ class Auto(Model):
 
         def weekly() -> Arrays:
             sums = self._advanced(fitted, fitted, refit, week, range(span), span)
-            return linear.sums_for(sums, 0) | linear.solved(fitted, sums, like, range(1, span))
+            return linear.sums_for(sums, 0) | linear.solved(fitted, sums, range(1, span))
 
         ridges = self.memo.recall_saved(f"{key} {week.fingerprint}", weekly)
         daily = self._advanced(fitted, ridges, week, known, range(1), span)
-        ridges = ridges | linear.solved(fitted, daily, like, range(1))
+        ridges = ridges | linear.solved(fitted, daily, range(1))
         return lambda example: example.scale.invert(scaled_prices(fitted, ridges, example))
 
     def _fit(self, known: Known, span: int, early: bool) -> Arrays:

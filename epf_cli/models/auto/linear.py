@@ -1,24 +1,22 @@
-"""The linear part: for each lead day, one ridge for all hours, and two recursive ridges on its remainder.
+"""The linear part: for each lead day, one ridge for all hours, and a recursive ridge on its remainder.
 
-One of those is fitted hour by hour, on the same features. The other sees whole days, and has 24 outputs.
-Both are kept as X'X and X'y, so that each new day is added at next to no cost.
+The recursive one sees whole days, and has 24 outputs. It is kept as X'X and X'y, so that each new day is
+added at next to no cost.
 """
 
 from functools import cache
-from itertools import product
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from epf_cli.market.data import Floats
 from epf_cli.models.auto.example import Example
 from epf_cli.models.auto.lessons import Lessons, robust_ridge, robust_weights, typical_size
 from epf_cli.models.memo import Arrays
 
-_POOLED_PENALTY, _HOURLY_PENALTY, _DAILY_PENALTY = 30.0, 7.0, 70.0
+_POOLED_PENALTY, _RECURSIVE_PENALTY, _RECURSIVE_SHARE = 30.0, 70.0, 0.9
 # A feature that is the same all day has been seen less often than its 24 rows suggest.
 _SAME_ALL_DAY_FACTOR = 4.0
-# The robust weights average about this, which the daily ridge's clipped targets make up for.
-_MEAN_ROBUST_WEIGHT = 0.7
 # With fewer examples than this, penalties rise: a few weeks share their weather, and so their accidents.
 _FEW_EXAMPLES = 500
 _NOT_LINEAR = ("hour", "lead", "zero")
@@ -81,20 +79,16 @@ def pooled_prediction(fitted: Arrays, features: Floats) -> Floats:
 
 
 def sums_of(fitted: Arrays, lessons: Lessons, counted: np.ndarray, leads: range) -> Arrays:
-    """X'X and X'y of both recursive ridges, over the `counted` [example, lead day]."""
+    """X'X and X'y of the recursive ridges, over the `counted` [example, lead day]."""
     layout, sums = layout_of(lessons.examples[0]), {}
     for lead in leads:
         rows = counted[:, lead]
         features, by_age = lessons.features[rows, lead], lessons.weights[rows, lead].astype(np.float32)
         remainder = lessons.targets[rows, lead].astype(np.float32) - features @ fitted["pooled"][lead]
         weights = robust_weights(remainder, by_age, float(fitted["typical"][lead]))
-        inputs = np.ascontiguousarray(features[:, :, layout.linear].transpose(1, 0, 2))
-        weighted = (inputs * weights.T[..., None]).transpose(0, 2, 1)
-        sums[f"{lead} hourly xx"] = weighted @ inputs
-        sums[f"{lead} hourly xy"] = weighted @ remainder.T[..., None]
         inputs = layout.whole_days(features, lead)
-        sums[f"{lead} daily xx"] = (inputs.T * by_age.max(axis=1)) @ inputs
-        sums[f"{lead} daily xy"] = inputs.T @ (weights * remainder / _MEAN_ROBUST_WEIGHT)
+        sums[f"{lead} xx"] = (inputs.T * by_age.max(axis=1)) @ inputs
+        sums[f"{lead} xy"] = inputs.T @ (weights * remainder)
     return sums
 
 
@@ -102,27 +96,22 @@ def sums_for(sums: Arrays, lead: int) -> Arrays:
     return {name: values for name, values in sums.items() if name.startswith(f"{lead} ")}
 
 
-def solved(fitted: Arrays, sums: Arrays, like: Example, leads: range) -> Arrays:
-    """The coefficients of both recursive ridges."""
-    penalties = {
-        "hourly": _HOURLY_PENALTY * layout_of(like).penalty_factors,
-        "daily": np.array(_DAILY_PENALTY),
-    }
+def solved(fitted: Arrays, sums: Arrays, leads: range) -> Arrays:
+    """The coefficients of the recursive ridges."""
     coefficients = {}
-    for lead, (ridge, penalty) in product(leads, penalties.items()):
-        gram = sums[f"{lead} {ridge} xx"].astype(float)
-        diagonal = np.arange(gram.shape[-1])
-        gram[..., diagonal, diagonal] += fitted["strictness"] * _noise(lead) * penalty
-        coefficients[f"{lead} {ridge}"] = np.linalg.solve(gram, sums[f"{lead} {ridge} xy"])
+    for lead in leads:
+        gram = sums[f"{lead} xx"].astype(float)
+        gram[np.diag_indices_from(gram)] += fitted["strictness"] * _noise(lead) * _RECURSIVE_PENALTY
+        coefficients[str(lead)] = cho_solve(
+            cho_factor(gram.T, lower=True, overwrite_a=True), sums[f"{lead} xy"]
+        )
     return coefficients
 
 
 def recursive_prediction(coefficients: Arrays, example: Example) -> Floats:
-    """The mean of the two recursive ridges: [lead day, 24]."""
-    layout = layout_of(example)
-    both = [
-        (features[:, layout.linear] * coefficients[f"{lead} hourly"][..., 0]).sum(axis=1)
-        + layout.whole_days(features[None], lead)[0] @ coefficients[f"{lead} daily"]
-        for lead, features in enumerate(example.features)
+    """[lead day, 24]"""
+    whole_days = layout_of(example).whole_days
+    each = [
+        whole_days(day[None], lead)[0] @ coefficients[str(lead)] for lead, day in enumerate(example.features)
     ]
-    return np.array(both) / 2
+    return _RECURSIVE_SHARE * np.array(each)
