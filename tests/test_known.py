@@ -157,9 +157,9 @@ def test_a_replay_knows_nothing_that_its_forecast_does_not(data, issued, days_ba
     hours = clock.hour_numbers(data.hourly.index)
     assert ours.fingerprint == theirs.fingerprint
     for name in data.hourly:
-        for read in ("at", "outcome", "past_weather"):
+        for read, what in (("at", name), ("outcome", name), ("past_weather", [name])):
             np.testing.assert_array_equal(
-                getattr(ours, read)(name, hours), getattr(theirs, read)(name, hours)
+                getattr(ours, read)(what, hours), getattr(theirs, read)(what, hours)
             )
 
 

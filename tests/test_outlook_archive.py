@@ -63,7 +63,7 @@ def test_each_hour_has_the_newest_value_that_was_out(monkeypatch):
         past = newest(out[(out["time"] > out["issued"]) & (out["time"] <= out["issued"].max())])
         for name in COLUMNS:
             np.testing.assert_array_equal(known.outlook(HOURS).values[name], recent[name])
-            np.testing.assert_array_equal(known.past_weather(name, HOURS), past[name])
+            np.testing.assert_array_equal(known.past_weather([name], HOURS)[0], past[name])
 
     agrees()
 

@@ -147,7 +147,7 @@ def megawatts(known: Known, parts: Sequence[tuple[str, str]], hours: Hours) -> F
 
 def _as_known(known: Known, driver: Driver, hours: Hours) -> Floats:
     if driver.name == "temperature":
-        return kelvins(np.stack([known.past_weather(place, hours) for place in driver.outlook], axis=-1))
+        return kelvins(np.moveaxis(known.past_weather(driver.outlook, hours), 0, -1))
     if driver.name == "load":
         return _load(known, *driver.parts[0], hours)
     return megawatts(known, driver.parts, hours)

@@ -1,6 +1,7 @@
 """Which of a market's inputs are fresh enough for one forecast to rest on."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -142,9 +143,8 @@ def _outlook_for(
     past = known.slots(-PAST_DAYS, PAST_DAYS)
     for variable in _VARIABLES[name]:
         places = [column for column in outlook.values if variable_of(column) == variable]
-        choices.append(
-            [c for c in places if np.isfinite(known.past_weather(c, past)).sum() >= LEAST_DAYS * 24]
-        )
+        hours_held = np.isfinite(known.past_weather(places, past)).sum(axis=(1, 2))
+        choices.append(list(compress(places, hours_held >= LEAST_DAYS * 24)))
     reaching = []
     for columns in filter(None, choices):
         covered = np.isfinite([outlook.values[column] for column in columns]).any(axis=0).mean(axis=1) > 0.5

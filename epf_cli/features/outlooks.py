@@ -88,22 +88,25 @@ class DriverOutlook:
         self._variable = variable_of(driver.outlook[0])
         self.imitated = known.imitates(driver.outlook)
         self._reach = reach = slice(FIRST_READ, min(PAST_DAYS + driver.outlook_days, len(hours)))
-        self._columns = np.full((*hours.shape, len(driver.outlook)), np.nan)
-        leads = self._columns[reach].copy()
+        columns = np.full((len(driver.outlook), *hours.shape), np.nan)
+        leads = columns[:, reach].copy()
         for place, name in enumerate(driver.outlook):
             if self.imitated:
-                self._columns[reach, :, place] = known.outcome(name, hours[reach])
+                columns[place, reach] = known.outcome(name, hours[reach])
             elif name in outlook.values:
-                self._columns[reach, :, place] = outlook.values[name][: len(leads)]
-                leads[..., place] = outlook.lead_hours[name][: len(leads)]
-            if self._variable:
-                seen = known.past_weather(name, hours[:PAST_DAYS])
-                np.copyto(self._columns[:PAST_DAYS, :, place], seen, where=~np.isnan(seen))
+                columns[place, reach] = outlook.values[name][: leads.shape[1]]
+                leads[place] = outlook.lead_hours[name][: leads.shape[1]]
+        if self._variable:
+            # The weeks before are for fitting a curve, which the temperature does without.
+            past = slice(FIRST_READ if self._variable == "temperature" else 0, PAST_DAYS)
+            seen = known.past_weather(driver.outlook, hours[past])
+            np.copyto(columns[:, past], seen, where=~np.isnan(seen))
+        self._columns = np.moveaxis(columns, 0, -1)
         if self.imitated:
             age = _USUAL_AGE_HOURS + 24.0 * (known.outlook_age_days or 0)
             lead_hours = hours[reach] - known.nominal_issue_hour + age
         else:
-            lead_hours = power.place_mean(leads)
+            lead_hours = power.place_mean(np.moveaxis(leads, 0, -1))
         self._skill = np.zeros(hours.shape)
         self._skill[reach] = or_zero(skill_at(lead_hours))
 

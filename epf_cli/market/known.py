@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from enum import Enum, auto
@@ -161,14 +161,18 @@ class Known:
         """`at` for several columns, indexed by time."""
         return pd.DataFrame({name: self.at(name, hours) for name in columns}, index=clock.times_of(hours))
 
-    def past_weather(self, column: str, hours: Hours) -> Floats:
-        """Observed weather or, where none has come, what the last outlook before each hour expected."""
-        values = self.at(column, hours)
-        archived = column in self._data.outlook_columns
-        if archived and (newest := self._newest(range(self._run_count), column.__eq__)):
-            settled = hours <= clock.hour_number(newest)
-            if (wanted := np.isnan(values) & settled).any():
-                values[wanted] = self._data.archive.last_expected(column, hours[wanted])
+    def past_weather(self, columns: Sequence[str], hours: Hours) -> Floats:
+        """Observed weather or, where none has come, what the last outlook before each hour expected.
+
+        The columns are on a new first axis.
+        """
+        values = np.array([self.at(column, hours) for column in columns]).reshape(-1, *hours.shape)
+        archived = set(columns).intersection(self._data.outlook_columns)
+        if archived and (newest := self._newest(range(self._run_count), archived.__contains__)):
+            wanted = np.isnan(values).any(axis=0) & (hours <= clock.hour_number(newest))
+            if wanted.any():
+                seen, said = values[:, wanted], self._data.archive.last_expected(columns, hours[wanted])
+                values[:, wanted] = np.where(np.isnan(seen), said, seen)
         return values
 
     def quarter_prices(self, hours: Hours) -> Floats:

@@ -98,15 +98,17 @@ class OutlookArchive:
         part = self._part_of(number)
         return self._runs(part)[number - self._starts[part]]
 
-    def last_expected(self, column: str, hours: Hours) -> NDArray[np.float64]:
-        """For each hour, the value in the last outlook that was issued before it."""
-        values, place = np.full(hours.shape, np.nan), self.columns.index(column)
+    def last_expected(self, columns: Sequence[str], hours: Hours) -> NDArray[np.float64]:
+        """[column, hour]: the value in the last outlook that was issued before the hour."""
+        values = np.full((len(columns), len(hours)), np.nan)
+        held = [row for row, column in enumerate(columns) if column in self.columns]
+        places = [self.columns.index(columns[row]) for row in held]
         earliest, count = hours.min(), self.issued_by(clock.hour_start(int(hours.max())))
         for part in range(self._part_of(count - 1), -1, -1):
             if self._last_hours[part] >= earliest:
                 first_hour, stitched = self._stitch(part)
-                said = stitched[:, place].take(hours - first_hour, mode="clip")
-                values = np.where(np.isnan(values), said, values)
+                said = stitched.T[places].take(hours - first_hour, axis=1, mode="clip")
+                values[held] = np.where(np.isnan(values[held]), said, values[held])
         return values
 
     def fingerprint(self, count: int) -> int:

@@ -82,7 +82,7 @@ class Chronos2(Model):
         past, recent = hours < known.start, hours >= known.start - _UNOBSERVED_HOURS
         by_variable: dict[str, list[Floats]] = {}
         for name, expected in known.outlook(hours[recent]).values.items():
-            values = known.past_weather(name, hours)
+            values = known.past_weather([name], hours)[0]
             values[recent] = np.where(np.isnan(values[recent]), expected, values[recent])
             if np.isfinite(values[past]).sum() >= _LEAST_PAST_HOURS and np.isfinite(values[~past]).any():
                 by_variable.setdefault(variable_of(name) or name, []).append(values)
