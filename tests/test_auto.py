@@ -12,6 +12,11 @@ from epf_cli.features.scaling import PriceScale
 from epf_cli.forecasting.bands import LEVELS, error_quantiles
 from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.forecasting.from_cache import forecast
+from epf_cli.forecasting.issue import issue
+from epf_cli.market.data import MarketData
+from epf_cli.market.known import published_at
+from epf_cli.market.zones import ZONES
+from epf_cli.models.table import ModelChoice
 from tests.support import SAMPLE, Epf, prices
 from tests.test_forecast import assert_sound
 
@@ -276,3 +281,13 @@ def test_one_day_is_explained_by_the_fit_that_forecast_it(history):
     made = forecast(Store(Cache(history.cache)), ISSUED.to_pydatetime(), days=1)
     sums = drivers_table(made).groupby("time")["contribution"].sum()
     np.testing.assert_allclose(sums, made.table["forecast"], atol=1e-3)
+
+
+def test_a_long_history_with_few_lessons_gets_only_the_ridges():
+    hourly = pd.concat([prices("2019-01-01", "2020-06-30"), prices("2025-03-01", "2025-09-10")])
+    data = MarketData(ZONES["DE"], hourly.set_index("time").asfreq("h"))
+    by_default, by_ridges = (
+        issue(published_at(data, ISSUED.to_pydatetime()), ModelChoice("auto", settings), days=1).table
+        for settings in ({}, {"trees": 0, "analogues": False})
+    )
+    pd.testing.assert_frame_equal(by_default, by_ridges)

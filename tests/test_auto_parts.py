@@ -22,7 +22,7 @@ from epf_cli.models.auto.situation import Situation
 from epf_cli.models.auto.trees import fit_trees, trees_prediction
 from epf_cli.models.memo import Memo
 from tests.support import SAMPLE
-from tests.test_auto import ISSUED, one_outlook
+from tests.test_auto import ISSUED, one_outlook, sample
 
 DAYS = PAST_DAYS + 9
 PAST, WEEK = slice(PAST_DAYS), slice(PAST_DAYS, PAST_DAYS + 7)
@@ -137,3 +137,36 @@ def test_an_imitated_temperature_is_as_wrong_as_a_forecast():
     skill = pd.DataFrame(said).corrwith(pd.DataFrame(came))
     assert skill[0] > 0.9
     assert 0.3 < skill[6] < 0.8
+
+
+def temperature_course(fault):
+    """The temperature that `auto` works with, given one outlook and observations with a fault."""
+    hourly = sample("market").merge(sample("weather")).set_index("time")
+    hourly["peak__temperature"] = hourly["coast__temperature"] - 15
+    outlook = one_outlook().assign(peak__temperature=lambda table: table["coast__temperature"] - 15)
+    observed = hourly.filter(like="temperature")
+    hourly[observed.columns] = observed.mask(fault(observed) | np.zeros(observed.shape, bool))
+    known = published_at(MarketData(ZONES["DE"], hourly, outlooks=outlook), ISSUED.to_pydatetime())
+    inventory = Inventory.of(known)
+    course = Situation(known.resting_on(inventory.outlook_groups), inventory, 7, Memo()).courses["load"]
+    return course.temperature and course.temperature.values[PAST_DAYS - 21 : WEEK.stop].mean(axis=1)
+
+
+def last_month(observed):
+    return (observed.index > ISSUED - pd.Timedelta(days=30))[:, None]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda observed: (observed.index.hour == 3)[:, None],
+        lambda observed: last_month(observed) & (observed.columns == "peak__temperature"),
+    ],
+    ids=["an hour is never observed", "a cold place stops"],
+)
+def test_gaps_in_the_observations_make_no_change_of_temperature(fault):
+    np.testing.assert_allclose(temperature_course(fault), temperature_course(lambda _: False), atol=1)
+
+
+def test_a_temperature_that_was_not_observed_of_late_is_not_used():
+    assert temperature_course(last_month) is None

@@ -17,7 +17,7 @@ from epf_cli.features.outlooks import (
     kelvins,
     outlook_of,
 )
-from epf_cli.features.power import LEAST_DAYS
+from epf_cli.features.power import LEAST_DAYS, place_mean
 from epf_cli.features.regression import like_days, or_zero, recency, weighted_mean
 from epf_cli.market.clock import DAY, Hours
 from epf_cli.market.columns import variable_of
@@ -91,8 +91,8 @@ def course_of(
     expected, temperature = normal, None
     if behind := _temperature_behind(driver):
         course = course_of(known, behind, outlook, facts, experience)
-        # Training reaches back to before the first weather.
-        if course.known.sum() >= LEAST_DAYS * 24:
+        # What counts is the change from the last weeks, so they must have been observed.
+        if course.known[PAST_DAYS - 2 * LEAST_DAYS : PAST_DAYS].any(axis=1).sum() >= LEAST_DAYS:
             temperature, daily = course, course.values.mean(axis=1)
             warmth = (daily - daily[PAST_DAYS - _LIKE_DAYS_HALF_LIFE : PAST_DAYS].mean()) / 10
             expected = like_days(past, facts, _LIKE_DAYS_HALF_LIFE, warmth)
@@ -126,7 +126,11 @@ def _seasonal_normal(
     known: Known, driver: Driver, past: Floats, experience: Mapping[str, Floats], days: int
 ) -> Floats:
     cycle = experience.get(f"{driver.name} cycle")
-    return climate.normal_output(driver.name, past, cycle, known.first_day - PAST_DAYS * DAY, days)
+    normal = climate.normal_output(driver.name, past, cycle, known.first_day - PAST_DAYS * DAY, days)
+    if driver.name != "temperature":
+        return normal
+    # Some stations report only every few hours.
+    return np.where(np.isnan(normal), place_mean(normal)[:, None], normal)
 
 
 def megawatts(known: Known, parts: Sequence[tuple[str, str]], hours: Hours) -> Floats:

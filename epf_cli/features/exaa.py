@@ -27,7 +27,7 @@ def recent_gaps(gaps: Floats, facts: Floats) -> Floats:
 def _staleness(sizes: Floats, facts: Floats) -> float:
     """By how many days EXAA's auction precedes the main one.
 
-    Its prices for Sunday, Monday and the day after a holiday miss by far more than others: they are
+    Its prices for Sunday, Monday and the day after a holiday miss by far more than others, as if they were
     set on the last working day before. That counts only while the gaps show it, since a timetable can change.
     """
     closed = (facts[:, calendar.WEEKDAY] >= calendar.SATURDAY) | (facts[:, calendar.HOLIDAY] > 0.5)

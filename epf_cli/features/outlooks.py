@@ -6,7 +6,7 @@ import numpy as np
 
 from epf_cli.features import power
 from epf_cli.features.inventory import PAST_DAYS, Driver
-from epf_cli.features.regression import or_zero
+from epf_cli.features.regression import or_zero, weighted_mean
 from epf_cli.market.clock import Hours
 from epf_cli.market.columns import variable_of
 from epf_cli.market.data import Floats
@@ -37,7 +37,13 @@ def skill_at(lead_hours: Floats) -> Floats:
 
 
 def kelvins(celsius: Floats) -> Floats:
-    """The mean over the places on the last axis. Like power, it is then never negative."""
+    """The mean over the places of [days, 24, place]. Like power, it is then never negative."""
+    present = (~np.isnan(celsius)).sum(axis=-1)
+    if ((present > 0) & (present < present.max())).any():
+        # A mountain station that drops out is no warm spell.
+        fullest = celsius[present == present.max()]
+        offsets = weighted_mean(fullest - power.place_mean(fullest)[:, None], np.ones(len(fullest)))
+        celsius = celsius - or_zero(offsets)
     return power.place_mean(celsius) + FREEZING
 
 

@@ -96,7 +96,7 @@ class _Predictor:
 
     def __init__(self, name: str, model: Model, days: int, memo: Memo) -> None:
         self._name, self._model, self._days, self._memo = name, model, days, memo
-        self._key = f"{name} {model.parameters!r} {model.setup!r} {days}"
+        self._key = f"prediction {name} {model.parameters!r} {model.setup!r} {days}"
 
     def at(self, view: Known) -> Arrays:
         def predict() -> Arrays:

@@ -24,7 +24,8 @@ from epf_cli.models.auto.situation import Situation
 from epf_cli.models.base import Drivers, Model, Parameters
 from epf_cli.models.memo import Arrays, Memo
 
-# With less than a year to learn from there are only the ridges, and they are refitted sooner.
+# With about a year or less to learn from there are only the ridges, and they are refitted sooner.
+_LESSONS_BEYOND_RIDGES = 365
 _REFIT_DAYS, _EARLY_REFIT_DAYS, _EARLY_UNTIL_DAYS = 112, 14, 420
 _LEAST_EXAMPLE_DAYS = 7
 # The matrices are too small to gain from threads, and their last digits would depend on the count of cores.
@@ -72,8 +73,8 @@ class Auto(Model):
         """All the learners as of `known`, as one function from an example to prices [lead day, 24]."""
         early = known.days_of_prices < _EARLY_UNTIL_DAYS
         refit = known.replay_every(_EARLY_REFIT_DAYS if early else _REFIT_DAYS)
-        key = f"auto {self.parameters!r} {self._inventory!r} {span} {early} {refit.fingerprint}"
-        fitted = self.memo.recall_saved(key, lambda: self._fit(refit, span, early))
+        key = f"auto fit {self.parameters!r} {self._inventory!r} {span} {refit.fingerprint}"
+        fitted = self.memo.recall_saved(key, lambda: self._fit(refit, span))
         if not fitted:
             return _first_guess
         week = known.replay_every(7)
@@ -87,11 +88,12 @@ class Auto(Model):
         ridges = ridges | linear.solved(fitted, daily, range(1))
         return lambda example: example.scale.invert(scaled_prices(fitted, ridges, example))
 
-    def _fit(self, known: Known, span: int, early: bool) -> Arrays:
+    def _fit(self, known: Known, span: int) -> Arrays:
         lessons = self._lessons(known, span, self.parameters.training_days)
         if lessons is None:
             return {}
-        parameters = self.parameters.model_copy(update={"trees": 0, "analogues": False} if early else {})
+        few = len(lessons.examples) < _LESSONS_BEYOND_RIDGES
+        parameters = self.parameters.model_copy(update={"trees": 0, "analogues": False} if few else {})
         return fit(lessons, self._settled(lessons, span, 0), parameters, seed=known.first_day.toordinal())
 
     def _advanced(
@@ -131,6 +133,6 @@ def _first_guess(example: Example) -> Floats:
 
 
 def _span(known: Known, days: int) -> int:
-    """Market days to work out: one, or at least seven, since the later days share their learners."""
+    """Market days to work out: one, or at least seven, so that horizons up to a week share their fits."""
     needed = int(known.horizon_slots(days)[-1]) // 24 + 1
     return 1 if needed == 1 else max(needed, OUTLOOK_DAYS)

@@ -14,7 +14,7 @@ from epf_cli.models.auto.trees import fit_trees, trees_prediction
 from epf_cli.models.memo import Arrays
 
 # Of lead day 1. On later days the weather's error drowns what these two could add.
-_TREES_SHARE, _ANALOGUES_SHARE = 0.27, 0.25
+_TREES_SHARE, _ANALOGUES_SHARE = 0.2, 0.3
 
 
 def fit(lessons: Lessons, settled: np.ndarray, parameters: AutoParameters, seed: int) -> Arrays:

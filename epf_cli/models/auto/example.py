@@ -15,7 +15,6 @@ from epf_cli.features.regression import or_zero
 from epf_cli.features.scaling import StickyScale
 from epf_cli.features.scarcity import Surroundings, scarcity_of
 from epf_cli.market.data import Floats
-from epf_cli.market.known import OUTLOOK_DAYS
 from epf_cli.models.auto.situation import PHYSICAL, YESTERDAY, Situation
 
 # A day's mean temperatures, in degrees Celsius.
@@ -95,7 +94,6 @@ def _add_calendar(sheet: _Sheet, now: Situation) -> None:
     sheet.by_hour["hour"] = np.arange(24.0)
     sheet.by_day |= {f"calendar.weekday{day}": facts[:, calendar.WEEKDAY] == day for day in range(7)}
     sheet.by_day |= {
-        "lead": np.minimum(np.arange(1.0, now.days + 1), OUTLOOK_DAYS),
         "calendar.holiday": facts[:, calendar.HOLIDAY],
         "calendar.bridge": facts[:, calendar.BRIDGE],
         "calendar.year_end": facts[:, calendar.YEAR_END],

@@ -19,7 +19,7 @@ _POOLED_PENALTY, _RECURSIVE_PENALTY, _RECURSIVE_SHARE = 30.0, 70.0, 0.9
 _SAME_ALL_DAY_FACTOR = 4.0
 # With fewer examples than this, penalties rise: a few weeks share their weather, and so their accidents.
 _FEW_EXAMPLES = 500
-_NOT_LINEAR = ("hour", "lead", "zero")
+_NOT_LINEAR = ("hour", "zero")
 _WHOLE_DAYS = ("base", "price.yesterday", "price.last_week")
 _WHOLE_DAYS_FOR_DAY_ONE = ("price.two_days_ago", "price.profile", "scarcity.since_yesterday")
 
