@@ -36,7 +36,7 @@ _PATCHES = {
     "all learners": ("epf_cli.models.auto.scaled_prices", lambda _, __, example: example.base),
     "the merit order": ("epf_cli.models.auto.example.merit_order", lambda *given: np.zeros((given[-1], 24))),
     "the stickiness at zero": ("epf_cli.features.scaling._STRETCH", 0),
-    "the seasonal cycle of wind and solar": ("epf_cli.features.climate._LEAST_DAYS", np.inf),
+    "the seasonal cycle of wind, solar and temperature": ("epf_cli.features.climate._LEAST_DAYS", np.inf),
 }
 
 
