@@ -128,10 +128,12 @@ def test_auto_with_its_trees_and_analogues_is_not_moved_either(data, monkeypatch
     issued = datetime(2025, 11, 18, 10, 30, tzinfo=UTC)
     assert largest_change(data, ModelChoice("auto"), issued, seed=1) == 0
     with_them, without = (
-        issue(published_at(data, issued), ModelChoice("auto", settings)).table["forecast"]
+        issue(published_at(data, issued), ModelChoice("auto", settings)).table
         for settings in ({}, {"trees": 0, "analogues": False})
     )
-    assert (with_them - without).abs().max() > 0.05
+    changes = (with_them["forecast"] - without["forecast"]).abs().groupby(with_them["lead_day"]).mean()
+    assert changes[1] > 0.05
+    assert changes.loc[3:].max() == 0
 
 
 class ReadsTomorrowsWind(Model):
