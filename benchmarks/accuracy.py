@@ -1,6 +1,5 @@
 """`auto` beside its rivals. Name some of the parts to run only those: python -m benchmarks.accuracy exaa"""
 
-import sys
 from datetime import date
 
 import pandas as pd
@@ -12,6 +11,7 @@ from benchmarks.support import (
     open_market,
     print_table,
     reference,
+    run_parts,
     scratch_store,
 )
 from epf_cli.cache.prepared import load
@@ -125,11 +125,5 @@ def open_markets() -> None:
     print_table("MAE on the open benchmark, with hindsight on the operators' forecasts", rows, digits=3)
 
 
-def main(*names: str) -> None:
-    for part in (tracks, exaa, other_spans, quarters, open_markets):
-        if not names or part.__name__ in names:
-            part()
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts(tracks, exaa, other_spans, quarters, open_markets)

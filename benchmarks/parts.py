@@ -4,7 +4,6 @@ No archive of outlooks exists for those years, so these are `auto`'s own imitati
 Name some of the tables to run only those: week, exaa, learners.
 """
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -14,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from benchmarks.support import OPEN_MARKETS, open_market, print_table, scratch_store
+from benchmarks.support import OPEN_MARKETS, open_market, print_table, run_parts, scratch_store
 from epf_cli.cache.prepared import load
 from epf_cli.market.choices import Inputs
 from epf_cli.market.data import MarketData
@@ -134,11 +133,5 @@ def learners() -> None:
     _print_changes("The open benchmark's third and fourth year", errors, OPEN_MARKETS)
 
 
-def main(*names: str) -> None:
-    for part in (week, exaa, learners):
-        if not names or part.__name__ in names:
-            part()
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts(week, exaa, learners)

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date
 from pathlib import Path
@@ -68,6 +68,14 @@ def timed_command(store: Store, *arguments: object) -> tuple[float, float]:
     if exit_code not in (0, STALE_EXIT_CODE):
         sys.exit(f"Failed: {' '.join(line)}")
     return seconds, kilobytes / 1024
+
+
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Those that the command line names, or all."""
+    names = sys.argv[1:]
+    for part in parts:
+        if not names or part.__name__ in names:
+            part()
 
 
 def print_table(title: str, rows: pd.DataFrame | list[dict[str, object]], digits: int = 2) -> None:

@@ -93,8 +93,8 @@ def course_of(
         course = course_of(known, behind, outlook, facts, experience)
         # What counts is the change from the last weeks, so they must have been observed.
         if course.known[PAST_DAYS - 2 * LEAST_DAYS : PAST_DAYS].any(axis=1).sum() >= LEAST_DAYS:
-            temperature, daily = course, course.values.mean(axis=1)
-            warmth = (daily - daily[PAST_DAYS - _LIKE_DAYS_HALF_LIFE : PAST_DAYS].mean()) / 10
+            temperature = course
+            warmth = above_recent(course.values.mean(axis=1), _LIKE_DAYS_HALF_LIFE) / 10
             expected = like_days(past, facts, _LIKE_DAYS_HALF_LIFE, warmth)
     elif driver.outlook:
         ahead = DriverOutlook(known, driver, outlook, hours)
@@ -104,6 +104,11 @@ def course_of(
     is_known = ~np.isnan(values)
     values = np.where(is_known, values, or_zero(_carried_on(driver.name, values, expected)))
     return Course(values, or_zero(normal), is_known, float(values[:PAST_DAYS].std()) or 1.0, temperature)
+
+
+def above_recent(values: Floats, days: int) -> Floats:
+    """A course's values, less their mean over the last so many past days."""
+    return values - values[PAST_DAYS - days : PAST_DAYS].mean()
 
 
 def latest_miss(known: Known, driver: Driver) -> float:

@@ -19,6 +19,7 @@ PARTS = {
     "wind": [("gen_wind_onshore", "wind_onshore_forecast"), ("gen_wind_offshore", "wind_offshore_forecast")],
     "solar": [("gen_solar", "solar_forecast")],
 }
+PHYSICAL = tuple(PARTS)
 WHOLE_WIND = ("gen_wind", "wind_forecast")
 # The weather that each driver follows, best first.
 _VARIABLES = {

@@ -15,6 +15,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from epf_cli.features.inventory import PHYSICAL
 from epf_cli.features.regression import or_zero
 from epf_cli.features.scarcity import Surroundings
 from epf_cli.market.data import Floats
@@ -133,7 +134,7 @@ def merit_order(
     # Drivers that have no weights of their own are "other".
     for name, values in drivers.items():
         picked = values[recent].take(grid.hours).clip(-_WIDEST_DRIVER, _WIDEST_DRIVER)
-        traits.append((name if name in ("load", "wind", "solar") else "other", picked))
+        traits.append((name if name in PHYSICAL else "other", picked))
     unrest = _unrest(past_prices[recent], scarcity[recent], grid)
     among_read, to_come = np.split(_covariance(traits, unrest, grid), [grid.read])
 

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from epf_cli.errors import BadInputError, EpfError
 from epf_cli.features import calendar
+from epf_cli.features.inventory import PHYSICAL
 from epf_cli.features.power import place_mean
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
@@ -39,7 +40,7 @@ class Chronos2Parameters(Parameters):
 class Chronos2(Model):
     parameter_type = Chronos2Parameters
     parameters: Chronos2Parameters
-    outlooks_wanted = ("load", "wind", "solar")
+    outlooks_wanted = PHYSICAL
 
     def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
         super().__init__(known, parameters, memo)

@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from epf_cli.features.inventory import PAST_DAYS
+from epf_cli.features.inventory import PAST_DAYS, PHYSICAL
 from epf_cli.features.shapley import shapley_values
 from epf_cli.market.clock import Hours
 from epf_cli.market.data import Floats
-from epf_cli.models.auto.situation import PHYSICAL, Situation
+from epf_cli.models.auto.situation import Situation
 from epf_cli.models.base import Drivers
 
 _NAMES = {"load": "demand", "wind": "wind", "solar": "solar"}

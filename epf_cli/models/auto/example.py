@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from epf_cli.features import calendar
-from epf_cli.features.drivers import Course, latest_miss
+from epf_cli.features.drivers import Course, above_recent, latest_miss
 from epf_cli.features.exaa import recent_gaps
-from epf_cli.features.inventory import PAST_DAYS
+from epf_cli.features.inventory import PAST_DAYS, PHYSICAL
 from epf_cli.features.merit_order import DAYS_READ, merit_order
 from epf_cli.features.outlooks import FREEZING, OVERLAP_DAYS
 from epf_cli.features.regression import or_zero
 from epf_cli.features.scaling import StickyScale
 from epf_cli.features.scarcity import Surroundings, scarcity_of
 from epf_cli.market.data import Floats
-from epf_cli.models.auto.situation import PHYSICAL, YESTERDAY, Situation
+from epf_cli.models.auto.situation import YESTERDAY, Situation
 
 # A day's mean temperatures, in degrees Celsius.
 _FROSTY, _MILD, _WARM = 4, 14, 17
@@ -158,20 +158,16 @@ def _add_temperature(sheet: _Sheet, now: Situation, muted: bool) -> Floats:
         if course is None
         else course.over_all_days(muted).mean(axis=1) - FREEZING
     )
-    cold, frost = np.maximum(_MILD - celsius, 0), np.maximum(_FROSTY - celsius, 0)
-
-    def since(degrees: Floats, days: int) -> Floats:
-        return degrees - degrees[PAST_DAYS - days : PAST_DAYS].mean()
-
+    cold, frost = np.maximum(_MILD - celsius, 0), above_recent(np.maximum(_FROSTY - celsius, 0), 7)
     if now.inventory.has_outlook:
         changes = {
-            "colder_than_lately": since(cold, 3),
-            "colder_than_usual": since(cold, 21),
-            "frost": since(frost, 7),
-            "heat": since(np.maximum(celsius - _WARM, 0), 7),
+            "colder_than_lately": above_recent(cold, 3),
+            "colder_than_usual": above_recent(cold, 21),
+            "frost": frost,
+            "heat": above_recent(np.maximum(celsius - _WARM, 0), 7),
         }
         sheet.by_day |= {f"temperature.{name}": degrees[now.coming] / 5 for name, degrees in changes.items()}
-    return since(frost, 7)
+    return frost
 
 
 def _add_merit_order(sheet: _Sheet, now: Situation, drivers: dict[str, Floats], frost: Floats) -> Floats:
@@ -186,10 +182,8 @@ def _add_merit_order(sheet: _Sheet, now: Situation, drivers: dict[str, Floats], 
         prices, drivers = now.prices, {}
     scarcity = scarcity_of(prices, drivers, len(now.off))
     if now.courses:
-        coming, around = (
-            scarcity[now.coming],
-            Surroundings(scarcity, np.arange(scarcity.size).reshape(-1, 24)[now.coming]),
-        )
+        coming = scarcity[now.coming]
+        around = Surroundings(scarcity, np.arange(scarcity.size).reshape(-1, 24)[now.coming])
         sheet.by_hour |= {f"scarcity.{name}": around.mean(*hours) - coming for name, hours in _AROUND.items()}
         sheet.by_hour |= {
             "scarcity.now": coming,
@@ -227,7 +221,6 @@ def _centred(courses: dict[str, Course], muted: Collection[str]) -> dict[str, Fl
     shared = np.sqrt(sum(course.spread**2 for name, course in courses.items() if name in PHYSICAL))
     drivers = {}
     for name, course in courses.items():
-        values = course.over_all_days(name in muted)
-        centre = values[PAST_DAYS - 7 : PAST_DAYS].mean()
-        drivers[name] = (values - centre) / (shared if name in PHYSICAL else course.spread)
+        centred = above_recent(course.over_all_days(name in muted), 7)
+        drivers[name] = centred / (shared if name in PHYSICAL else course.spread)
     return drivers

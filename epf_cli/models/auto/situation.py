@@ -14,7 +14,6 @@ from epf_cli.market.clock import DAY
 from epf_cli.market.known import Known, Outlook
 from epf_cli.models.memo import Memo
 
-PHYSICAL = ("load", "wind", "solar")
 YESTERDAY = PAST_DAYS - 1
 """The row of the last day that has prices."""
 _EXPERIENCE_DAYS = 28
