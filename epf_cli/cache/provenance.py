@@ -92,6 +92,10 @@ class StoredValues:
 
     # What `data.dataset.Provenance` asks for.
 
+    def only_source(self, name: str) -> str:
+        sources = {source.batch.source for source in self._having(name)}
+        return sources.pop() if len(sources) == 1 else ""
+
     def as_of(self, name: str, moment: datetime, end: int) -> Column | None:
         latest = self._summary.latest
         if latest is None or (end == NO_END and moment >= latest):

@@ -115,7 +115,7 @@ class VersionWriter:
         times, old, new, established = times[changed], old[changed], new[changed], established[changed]
         if not len(times):
             return []
-        usual, is_new = self._usual(name, times), np.isnan(old)
+        usual, is_new = self._usual(folder, name, times), np.isnan(old)
         has_rows = np.zeros(len(times), bool)
         has_rows[~is_new] = times[~is_new].isin(self._held(folder, name, times[~is_new])["time"])
         seen = are_premature(name, times, self._now, self._market, self._declared)
@@ -152,7 +152,9 @@ class VersionWriter:
             self._append(
                 folder,
                 [
-                    self._table(name, times[first], self._usual(name, times[first]), old[first], False),
+                    self._table(
+                        name, times[first], self._usual(folder, name, times[first]), old[first], False
+                    ),
                     self._table(name, times, stated, column.to_numpy(), False),
                 ],
             )
@@ -160,8 +162,9 @@ class VersionWriter:
             latest[name] = pd.Series(last[times].to_numpy(), keys).groupby(level=0).last()
         return pd.DataFrame(latest)
 
-    def _usual(self, name: str, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
-        return schedule_of(name, self._market, self._declared).moments(times, self._market.timezone)
+    def _usual(self, folder: Path, name: str, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        schedule = schedule_of(name, self._market, self._declared, source=folder.parent.name)
+        return schedule.moments(times, self._market.timezone)
 
     def _asked_in_vain(self, usual: pd.DatetimeIndex) -> np.ndarray:
         due = usual.tz_localize(None).to_numpy()

@@ -80,6 +80,8 @@ _DAILY = {
     Kind.FUEL: Daily(-1, time(0)),
     Kind.OTHER: Daily(-1, time(10)),
 }
+# Energinet passes a gas day's price on later than the hub publishes it.
+_BY_SOURCE = {("energinet", "gas_price"): Daily(-2, time(0))}
 # An hour's forecast is the mean of its quarters, and so is not known before the last quarter starts.
 _ROLLING = {Kind.INTRADAY_FORECAST: Rolling(-HOUR / 4), Kind.ACTUAL: Rolling(2 * HOUR)}
 # EXAA and the fuel markets trade a long weekend ahead. An hour can be measured once it has begun.
@@ -144,12 +146,12 @@ def daily_schedule(kind: Kind) -> Daily:
     return _DAILY[kind]
 
 
-def schedule_of(column: str, market: Market, declared: Mapping[str, Daily]) -> Schedule:
-    """When a column is usually published: as the user has declared it, or else as its kind is."""
+def schedule_of(column: str, market: Market, declared: Mapping[str, Daily], source: str = "") -> Schedule:
+    """When a column is usually published: as the user has declared it, or as its source or its kind is."""
     kind = kind_of(column)
     if kind is Kind.PRICE:
         return Daily(1, market.results)
-    return declared.get(column) or _DAILY.get(kind) or _ROLLING[kind]
+    return declared.get(column) or _BY_SOURCE.get((source, column)) or _DAILY.get(kind) or _ROLLING[kind]
 
 
 def earliest_schedule_of(column: str, market: Market, declared: Mapping[str, Daily]) -> Schedule | None:

@@ -34,6 +34,9 @@ _CLIMATE_DAYS = 60
 class Provenance(Protocol):
     """What is known about the latest values: who else has them, and what they were before."""
 
+    def only_source(self, name: str) -> str:
+        """The source of a column. Empty if it has several."""
+
     def as_of(self, name: str, moment: datetime, end: int) -> Column | None:
         """All that had arrived of a column, if that is not simply its latest values before the hour `end`."""
 
@@ -120,6 +123,7 @@ class MarketData:
                 self.market,
                 sorted(self.declared.items()),
                 sorted(self.left_out),
+                [self._group_of(fuel) for fuel in FUELS if fuel in self.hourly],
                 self.vouched.outlooks,
                 self.vouched.everything,
             )
@@ -135,7 +139,8 @@ class MarketData:
         return {name: self.groups.index(self._group_of(name)) for name in self.hourly}
 
     def _group_of(self, column: str) -> Group:
-        return kind_of(column), schedule_of(column, self.market, self.declared)
+        source = self.provenance.only_source(column) if self.provenance else ""
+        return kind_of(column), schedule_of(column, self.market, self.declared, source)
 
     @cached_property
     def _judge(self) -> Judge:
