@@ -76,10 +76,15 @@ class Run:
     """Those that it has credible values of."""
     doubts: tuple[Doubt, ...]
 
+    def at(self, hours: Hours) -> Floats:
+        """[hour, column], NaN in the hours that it does not reach."""
+        rows = np.minimum(self.hours.searchsorted(hours), len(self.hours) - 1)
+        return np.where((self.hours[rows] == hours)[:, None], self.values[rows], np.nan)
+
 
 @dataclass(frozen=True)
 class Outlook:
-    """The newest forecast of each cell."""
+    """One forecast for each cell."""
 
     values: dict[str, Floats]
     lead_hours: dict[str, Floats]
@@ -137,12 +142,28 @@ class OutlookArchive:
         values = np.full((len(flat), len(self.columns)), np.nan)
         leads = values.copy()
         for run in map(self.run, reversed(runs)):
-            rows = np.minimum(run.hours.searchsorted(flat), len(run.hours) - 1)
-            fill = np.isnan(values) & (run.hours[rows] == flat)[:, None] & ~np.isnan(run.values[rows])
-            values = np.where(fill, run.values[rows], values)
+            said = run.at(flat)
+            fill = np.isnan(values) & ~np.isnan(said)
+            values = np.where(fill, said, values)
             leads = np.where(fill, (flat - clock.hour_number(run.issued))[:, None], leads)
             if not np.isnan(values).any():
                 break
+        return self._outlook(values, leads, hours)
+
+    def mean_values(self, runs: range, hours: Hours) -> Outlook:
+        """Each cell's mean over those of these runs that have it, with their mean lead."""
+        flat = hours.ravel()
+        totals, leads, counts = np.zeros((3, len(flat), len(self.columns)))
+        for run in map(self.run, runs):
+            values = run.at(flat)
+            present = ~np.isnan(values)
+            totals += np.where(present, values, 0)
+            leads += present * (flat - clock.hour_number(run.issued))[:, None]
+            counts += present
+        counts[counts == 0] = np.nan
+        return self._outlook(totals / counts, leads / counts, hours)
+
+    def _outlook(self, values: Floats, leads: Floats, hours: Hours) -> Outlook:
         filled = np.flatnonzero(~np.isnan(values).all(axis=0))
         return Outlook(
             {self.columns[i]: values[:, i].reshape(hours.shape) for i in filled},

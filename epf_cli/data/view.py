@@ -16,7 +16,7 @@ from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.column import Doubt
 from epf_cli.data.dataset import NO_END, Floats, MarketData
 from epf_cli.data.horizon import Horizon
-from epf_cli.data.outlook_archive import Outlook as Outlook
+from epf_cli.data.outlook_archive import Outlook
 from epf_cli.data.publication import Daily
 from epf_cli.data.snapshot import Snapshot
 from epf_cli.market import auction, clock
@@ -203,6 +203,13 @@ class Known(Horizon):
                     outlook.values[name] = self.at(name, hours)
                     outlook.lead_hours[name] = np.zeros(hours.shape)
         return outlook
+
+    def lagged_outlook(self, hours: Hours, within: timedelta) -> Outlook:
+        """The mean of the newest outlook and those issued `within` this time before it. Empty without any."""
+        archive, runs = self._data.archive, self._runs
+        if runs:
+            runs = range(max(archive.issued_by(archive.issued[runs[-1]] - within), runs.start), runs.stop)
+        return archive.mean_values(runs, hours) if len(runs) > 1 else Outlook({}, {})
 
     def past_weather(self, columns: Sequence[str], hours: Hours) -> Floats:
         """Observed weather or, where none has come, what the last outlook before each hour expected.

@@ -8,7 +8,8 @@ import numpy as np
 
 from epf_cli.data.catalogue import variable_of
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import OUTLOOK_DAYS, Known, Outlook
+from epf_cli.data.outlook_archive import Outlook
+from epf_cli.data.view import OUTLOOK_DAYS, Known
 from epf_cli.features import climate
 from epf_cli.features.outlooks import (
     FIRST_READ,
@@ -70,7 +71,8 @@ def fit_climatology(known: Known, drivers: Sequence[DriverInputs]) -> dict[str, 
             past = _as_known(view, driver, hours[:PAST_DAYS])
             normal = _seasonal_normal(view, driver, past, climatology, len(hours))
             outlook = DriverOutlook(view, driver, outlook_in(view), hours)
-            anomalies.append(outlook.anomaly(outlook.power(past), past, normal))
+            anomaly = outlook.anomaly(outlook.power(past), past, normal)
+            anomalies.append(anomaly.beside(outlook.others(past, normal)))
             outcomes.append(_as_known(known, driver, hours[PAST_DAYS:]))
         climatology[f"{driver.name} shrinkage"] = fit_shrinkage(anomalies, outcomes)
     return climatology
@@ -110,7 +112,10 @@ def driver_series(
             RAW_SHRINKAGE if ahead.synthetic else climatology.get(f"{driver.name} shrinkage", USUAL_SHRINKAGE)
         )
         said = ahead.power(past)
-        shrunk = ahead.anomaly(said, past, normal).expected(shrinkage)
+        anomaly = ahead.anomaly(said, past, normal)
+        if shrinkage[len(USUAL_SHRINKAGE) :].any():
+            anomaly = anomaly.beside(ahead.others(past, normal))
+        shrunk = anomaly.expected(shrinkage)
         expected = np.concatenate(
             [normal[:FIRST_READ], np.where(np.isnan(shrunk), normal[FIRST_READ:], shrunk)]
         )

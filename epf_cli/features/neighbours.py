@@ -10,7 +10,8 @@ from functools import cache, partial
 import numpy as np
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import OUTLOOK_DAYS, Known, Outlook
+from epf_cli.data.outlook_archive import Outlook
+from epf_cli.data.view import OUTLOOK_DAYS, Known
 from epf_cli.features import calendar, climate
 from epf_cli.features.coupling import fit_coupling
 from epf_cli.features.drivers import DriverSeries, completed, expected_load, megawatts, seasonal_cycle_of

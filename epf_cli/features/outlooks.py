@@ -1,22 +1,27 @@
 """An outlook as an anomaly from a driver's seasonal normal, and how far to shrink that anomaly."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import chain
 
 import numpy as np
 
 from epf_cli.data.catalogue import variable_of
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import OUTLOOK_DAYS, Known, Outlook
+from epf_cli.data.outlook_archive import Outlook
+from epf_cli.data.view import OUTLOOK_DAYS, Known
 from epf_cli.features import power
 from epf_cli.features.regression import or_zero, solve_ridge, weighted_mean
 from epf_cli.features.selection import PAST_DAYS, DriverInputs
+from epf_cli.market.choices import Inputs
 from epf_cli.market.clock import Hours
 
 OVERLAP_DAYS = 2
 """The last days that have prices lack observed weather, so the outlook is asked for them too."""
 FIRST_READ = PAST_DAYS - OVERLAP_DAYS
 SYNTHETIC_AFTER_DAYS = OUTLOOK_DAYS + 2
-"""An synthetic outlook is complete only once its last day's weather has been observed."""
+"""A synthetic outlook is complete only once its last day's weather has been observed."""
 FREEZING = 273.15
 
 # A weather model's run is about this old when a morning forecast uses it.
@@ -27,11 +32,15 @@ _EXPONENTS = {"wind": 0.5}
 # An anomaly is multiplied by a * skill + b * (1 - skill), and c times its fast swings are taken out. The
 # shrinkage is (a, b, c). A weather model's raw output needs (1, 0, 0). MOSMIX and vendors have shrunk theirs
 # already, and need (1, 1, 0). Until an archive tells which kind an outlook is, the shrinkage lies between.
+# Each other outlook of the same hours adds a pair like (a, b): its weight at near and at far leads.
 RAW_SHRINKAGE, USUAL_SHRINKAGE, _MOST_SHRINKAGE = np.array([1.0, 0.0, 0.0]), np.array([1.0, 0.4, 0.0]), 1.5
 # Days ahead, a front is forecast better than its hour. Swings faster than this may be mistimed.
 _TIMING_HOURS = 10
 # The archive has to hold about this many outlooks, days apart, to count as much as the usual shrinkage.
 _PRIOR_OUTLOOKS = 10
+# The runs of one day are averaged. Yesterday's adds half a percent on real outlooks, and it would flatter
+# simulated ones, whose errors are drawn afresh each day.
+_LAGGED_WITHIN = timedelta(hours=20)
 
 
 def skill_at(lead_hours: Floats) -> Floats:
@@ -51,7 +60,11 @@ def kelvins(celsius: Floats) -> Floats:
 
 
 def outlook_of(known: Known, days: int) -> Outlook:
-    return known.outlook(known.slots(-OVERLAP_DAYS, OVERLAP_DAYS + min(days, OUTLOOK_DAYS)))
+    return known.outlook(_hours_read(known, days))
+
+
+def _hours_read(known: Known, days: int) -> Hours:
+    return known.slots(-OVERLAP_DAYS, OVERLAP_DAYS + min(days, OUTLOOK_DAYS))
 
 
 @dataclass(frozen=True)
@@ -64,34 +77,60 @@ class OutlookAnomaly:
     skill: Floats
     swings: Floats | float = 0
     """For wind, the departure less its moving average."""
+    dissent: tuple[Floats, ...] = ()
+    """How far each of some other outlooks departs from this one. Zero where it is silent."""
 
     @property
     def parts(self) -> Floats:
-        """On a new last axis, what each of the three factors of a shrinkage multiplies."""
+        """On a new last axis, what each factor of a shrinkage multiplies."""
         doubtful_swings = self.swings * self.skill * np.sqrt(1 - self.skill**2)
-        return np.stack(
-            [self.departure * self.skill, self.departure * (1 - self.skill), -doubtful_swings], axis=-1
+        own, *others = (
+            (part * self.skill, part * (1 - self.skill)) for part in (self.departure, *self.dissent)
         )
+        return np.stack([*own, -doubtful_swings, *chain(*others)], axis=-1)
+
+    def beside(self, others: Sequence["OutlookAnomaly | None"]) -> "OutlookAnomaly":
+        """With the dissent of these outlooks. A stale one's counts for less, and a missing one has none."""
+        dissent = [
+            np.zeros(self.skill.shape)
+            if other is None
+            else or_zero(other.departure - self.departure) * np.minimum(other.skill / (self.skill + 1e-9), 1)
+            for other in others
+        ]
+        return replace(self, dissent=tuple(dissent))
 
     def expected(self, shrinkage: Floats) -> Floats:
         """The normal plus the shrunk anomaly, in MW or kelvins. `shrinkage` has a factor for each part."""
-        return np.maximum(self.normal + self.parts @ shrinkage, 0) ** (1 / self.exponent)
+        parts = self.parts
+        return np.maximum(self.normal + parts @ shrinkage[: parts.shape[-1]], 0) ** (1 / self.exponent)
 
 
 def fit_shrinkage(anomalies: list[OutlookAnomaly], outcomes: list[Floats]) -> Floats:
     """Regresses the outcomes on these outlooks' anomalies, with a ridge penalty towards the usual shrinkage.
 
-    The outcomes start with lead day 1.
+    The outcomes start with lead day 1. Other outlooks start without any weight, and have to earn it.
     """
-    gram, moments = np.zeros((3, 3)), np.zeros(3)
+    if not anomalies:
+        return USUAL_SHRINKAGE
+    usual = np.pad(USUAL_SHRINKAGE, (0, 2 * len(anomalies[0].dissent)))
+    gram, moments = np.zeros((len(usual), len(usual))), np.zeros(len(usual))
     for anomaly, outcome in zip(anomalies, outcomes, strict=True):
         parts, came = anomaly.parts[OVERLAP_DAYS:], np.maximum(outcome, 0) ** anomaly.exponent
-        misses = came - anomaly.normal[OVERLAP_DAYS:] - parts @ USUAL_SHRINKAGE
+        misses = came - anomaly.normal[OVERLAP_DAYS:] - parts @ usual
         seen = np.isfinite(misses)
         gram += parts[seen].T @ parts[seen]
         moments += parts[seen].T @ misses[seen]
-    penalties = _PRIOR_OUTLOOKS * np.diag(gram) / max(len(anomalies), 1) + 1e-12
-    return np.clip(USUAL_SHRINKAGE + solve_ridge(gram, moments, penalties), 0, _MOST_SHRINKAGE)
+    # An outlook that joined the archive late has only its own days to show.
+    counts = np.maximum(np.sum([or_zero(one.parts).any(axis=(0, 1)) for one in anomalies], axis=0), 1)
+    penalties = _PRIOR_OUTLOOKS * np.diag(gram) / counts + 1e-12
+    # A weight below zero would bet against an outlook. The fit is repeated without any that has one.
+    free, is_weight = np.ones(len(usual), bool), np.arange(len(usual)) >= len(USUAL_SHRINKAGE)
+    while True:
+        fitted = usual.copy()
+        fitted[free] += solve_ridge(gram[np.ix_(free, free)], moments[free], penalties[free])
+        if not (against := is_weight & (fitted < 0)).any():
+            return np.clip(fitted, 0, _MOST_SHRINKAGE)
+        free &= ~against
 
 
 def synthetic_skill(known: Known, hours: Hours, days: int) -> Floats:
@@ -129,7 +168,7 @@ class DriverOutlook:
     """A driver's outlook. A replay without an archived one gets a synthetic one: the outcome plus noise."""
 
     def __init__(self, known: Known, driver: DriverInputs, outlook: Outlook, hours: Hours) -> None:
-        self._known, self._driver, self._hours = known, driver, hours
+        self._known, self._driver, self._outlook, self._hours = known, driver, outlook, hours
         self._variable = variable_of(driver.outlook[0])
         self.synthetic = known.imitates(driver.outlook)
         self._reach = reach = slice(FIRST_READ, min(PAST_DAYS + driver.outlook_days, len(hours)))
@@ -156,6 +195,23 @@ class DriverOutlook:
     def anomaly(self, said: Floats, past: Floats, normal: Floats) -> OutlookAnomaly:
         """`said` is this outlook's `power`."""
         return outlook_anomaly(self._driver.name, said, self.skill, past, normal, self.synthetic)
+
+    def others(self, past: Floats, normal: Floats) -> list[OutlookAnomaly | None]:
+        """The other outlooks of these hours: the mean of the day's runs, then each other group of columns."""
+        known, driver, hours = self._known, self._driver, self._hours
+        lagged = known.lagged_outlook(_hours_read(known, len(hours) - PAST_DAYS), _LAGGED_WITHIN)
+        found: list[OutlookAnomaly | None] = []
+        for group, outlook in (
+            (driver.outlook, lagged),
+            *((g, self._outlook) for g in driver.other_outlooks),
+        ):
+            # With hindsight the weather is known, and nothing can improve on it.
+            if known.inputs is Inputs.OBSERVED_WEATHER or not outlook.values.keys() & group:
+                found.append(None)
+            else:
+                other = DriverOutlook(known, replace(driver, outlook=group), outlook, hours)
+                found.append(other.anomaly(other.power(past), past, normal))
+        return found
 
     def power(self, past: Floats) -> Floats:
         """The outlook in MW or kelvins. The `past` days are estimated too, from weather or old outlooks."""

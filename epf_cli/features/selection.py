@@ -8,7 +8,8 @@ from itertools import compress
 import numpy as np
 
 from epf_cli.data.catalogue import FUELS, Kind, kind_of, variable_of
-from epf_cli.data.view import OUTLOOK_DAYS, Known, Outlook
+from epf_cli.data.outlook_archive import Outlook
+from epf_cli.data.view import OUTLOOK_DAYS, Known
 from epf_cli.features.power import LEAST_DAYS
 from epf_cli.market.choices import Inputs
 
@@ -47,6 +48,8 @@ class DriverInputs:
     outlook: tuple[str, ...] = ()
     """Weather columns, or a vendor's outlook of the measured columns."""
     outlook_days: int = 0
+    other_outlooks: tuple[tuple[str, ...], ...] = ()
+    """Further groups of columns that forecast it, such as another service's."""
 
 
 @dataclass(frozen=True)
@@ -75,14 +78,15 @@ class InputSelection:
         drivers = []
         for name, parts in held_parts(known).items():
             ahead = all(_covers_day_one(known, forecast) for _, forecast in parts)
-            drivers.append(DriverInputs(name, parts, ahead, *_outlook_for(known, outlook, name, parts)))
+            (columns, days), *others = _outlooks_for(known, outlook, name, parts) or [((), 0)]
+            drivers.append(DriverInputs(name, parts, ahead, columns, days, tuple(one for one, _ in others)))
         declared = tuple(
             column
             for column in known.declared
             if column not in (*_IN_PARTS, *FUELS, "price_exaa")
             if column in outlook.values or _is_fresh(known, column)
         )
-        others = [
+        forecasts = [
             DriverInputs(column, ((column, column),), True)
             for column in known.columns
             if kind_of(column) is Kind.DAY_AHEAD_FORECAST and column not in (*_IN_PARTS, *declared)
@@ -97,7 +101,7 @@ class InputSelection:
             if _covers_day_one(known.neighbour(name), "price_exaa")
         ]
         return cls(
-            (*drivers, *others[:_MOST_OTHER_FORECASTS]),
+            (*drivers, *forecasts[:_MOST_OTHER_FORECASTS]),
             exaa,
             fresh_fuels(known),
             declared,
@@ -196,7 +200,8 @@ def _neighbour_inputs(known: Known, name: str) -> ZoneInputs:
     view = known.neighbour(name)
     outlook, drivers = view.outlook(view.slots(0, OUTLOOK_DAYS)), []
     for driver, parts in held_parts(view).items():
-        columns = () if driver == "load" else _outlook_for(view, outlook, driver, parts)[0]
+        choices = [] if driver == "load" else _outlooks_for(view, outlook, driver, parts)
+        columns = choices[0][0] if choices else ()
         drivers.append(DriverInputs(driver, parts, False, columns, OUTLOOK_DAYS if columns else 0))
     return ZoneInputs(name, tuple(drivers), _shares_currency(known, name) and _is_fresh(view, "price"))
 
@@ -209,10 +214,11 @@ def _columns_of(known: Known, drivers: tuple[DriverInputs, ...]) -> list[str]:
     """The drivers' columns and outlooks, and the observed weather that their curves are fitted on."""
     used = []
     for driver in drivers:
-        read = (*(column for part in driver.parts for column in part), *driver.outlook)
-        used += [column for column in read if column in known.columns]
-        if known.inputs is not Inputs.OBSERVED_WEATHER or not all(map(variable_of, driver.outlook)):
-            used += [f"outlook:{column}" for column in driver.outlook]
+        used += [column for part in driver.parts for column in part if column in known.columns]
+        for group in (driver.outlook, *driver.other_outlooks):
+            used += [column for column in group if column in known.columns]
+            if known.inputs is not Inputs.OBSERVED_WEATHER or not all(map(variable_of, group)):
+                used += [f"outlook:{column}" for column in group]
     return used
 
 
@@ -236,8 +242,13 @@ def _covers_day_one(known: Known, column: str) -> bool:
     return bool(np.isnan(known.at(column, known.slots(0, 1))).sum() <= _MOST_HOURS_MISSING)
 
 
-def _outlook_for(known: Known, outlook: Outlook, name: str, parts: Parts) -> tuple[tuple[str, ...], int]:
-    """The outlook columns for a driver, and how many lead days they reach. A vendor's figures go first."""
+def _outlooks_for(
+    known: Known, outlook: Outlook, name: str, parts: Parts
+) -> list[tuple[tuple[str, ...], int]]:
+    """Each group of outlook columns for a driver, and how many lead days it reaches.
+
+    The longest comes first, and of equally long ones a vendor's figures.
+    """
     measured = [column for column, _ in parts]
     choices = [measured] if all(column in outlook.values for column in measured) else []
     if name == "wind" and WHOLE_WIND[0] in outlook.values:
@@ -251,5 +262,6 @@ def _outlook_for(known: Known, outlook: Outlook, name: str, parts: Parts) -> tup
     for columns in filter(None, choices):
         covered = np.isfinite([outlook.values[column] for column in columns]).any(axis=0).mean(axis=1) > 0.5
         reaching.append((tuple(sorted(columns)), int(np.flatnonzero(covered).max(initial=-1)) + 1))
-    columns_and_days = max(reaching, key=lambda choice: choice[1], default=((), 0))
-    return columns_and_days if columns_and_days[1] else ((), 0)
+    best_first = sorted((choice for choice in reaching if choice[1]), key=lambda choice: -choice[1])
+    # The temperature only corrects the calendar's load, and so cannot be set against an outlook of load.
+    return best_first[:1] if name == "load" else best_first

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from epf_cli.data.view import Known, Outlook
+from epf_cli.data.outlook_archive import Outlook
+from epf_cli.data.view import Known
 from epf_cli.features import calendar
 from epf_cli.features.drivers import DriverSeries, driver_series, fit_climatology
 from epf_cli.features.neighbours import fit_region, neighbour_series
