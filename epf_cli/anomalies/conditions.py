@@ -32,6 +32,7 @@ from epf_cli.features.selection import (
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.neighbours import bordering
+from epf_cli.models.memo import Memo
 
 RECENT_DAYS, YEAR_DAYS = 28, 364
 LEAST_HOURS = 7 * 24
@@ -177,7 +178,7 @@ def outlook_megawatts(history: Known) -> dict[str, Floats]:
     if not drivers:
         return {}
     history = history.resting_on(driver.outlook for driver in drivers)
-    outlook, climatology = outlook_of(history, 1), fit_climatology(history, drivers)
+    outlook, climatology = outlook_of(history, 1), fit_climatology(history, drivers, Memo().recall)
     facts = day_facts(history.market.holidays, history.first_day - PAST_DAYS * clock.DAY, PAST_DAYS + 1)
     return {
         driver.name: driver_series(history, driver, outlook, facts, climatology).values[-1]

@@ -22,12 +22,19 @@ from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 
 KEYS = ["issued", "time"]
-# The cache's parts are months, and a model judges the outlooks of a year at a time.
-_PARTS_UNPACKED = 15
+# The cache's parts are months, and a model goes through them in order.
+_PARTS_UNPACKED = 5
 _RUNS_CARRIED_OVER = 4
 
-_Verdict = tuple[tuple[np.ndarray, ...], tuple[Doubt, ...]]
-"""A run's doubted cells, and why. It outlasts the unpacked part, which may have to be unpacked again."""
+
+@dataclass(frozen=True)
+class _Verdict:
+    """On one run. It outlasts the unpacked part, which may have to be unpacked again."""
+
+    doubted: tuple[np.ndarray, ...]
+    doubts: tuple[Doubt, ...]
+    columns: tuple[str, ...]
+    """Those that it has credible values of."""
 
 
 class Part(Protocol):
@@ -72,14 +79,13 @@ class Run:
     hours: Hours
     values: Floats
     """[hours, the archive's columns]"""
-    columns: tuple[str, ...]
-    """Those that it has credible values of."""
     doubts: tuple[Doubt, ...]
 
-    def at(self, hours: Hours) -> Floats:
-        """[hour, column], NaN in the hours that it does not reach."""
+    def rows_of(self, hours: Hours) -> tuple[np.ndarray, np.ndarray]:
+        """The places of those of these hours that it reaches, and its rows for them."""
         rows = np.minimum(self.hours.searchsorted(hours), len(self.hours) - 1)
-        return np.where((self.hours[rows] == hours)[:, None], self.values[rows], np.nan)
+        reached = np.flatnonzero(self.hours[rows] == hours)
+        return reached, rows[reached]
 
 
 @dataclass(frozen=True)
@@ -132,54 +138,57 @@ class OutlookArchive:
         """When the newest of these runs came that has a `wanted` column."""
         if not any(map(wanted, self.columns)):
             return None
-        return next(
-            (run.issued for run in map(self.run, reversed(runs)) if any(map(wanted, run.columns))), None
-        )
+        for number in reversed(runs):
+            if (part := self._part_of(number)) not in self._verdicts:
+                self._runs(part)
+            if any(map(wanted, self._verdicts[part][number - self._starts[part]].columns)):
+                return self.issued[number]
+        return None
 
     def newest_values(self, runs: range, hours: Hours) -> Outlook:
         """Each cell from the newest of these runs that has it."""
         flat = hours.ravel()
-        values = np.full((len(flat), len(self.columns)), np.nan)
-        leads = values.copy()
+        values, issued = np.full((2, len(flat), len(self.columns)), np.nan)
+        rows = np.arange(len(flat))
         for run in map(self.run, reversed(runs)):
-            said = run.at(flat)
-            fill = np.isnan(values) & ~np.isnan(said)
-            values = np.where(fill, said, values)
-            leads = np.where(fill, (flat - clock.hour_number(run.issued))[:, None], leads)
-            if not np.isnan(values).any():
+            reached, found = run.rows_of(flat[rows])
+            held, said = values[rows[reached]], run.values[found]
+            fill = np.isnan(held) & ~np.isnan(said)
+            values[rows[reached]] = np.where(fill, said, held)
+            issued[rows[reached]] = np.where(fill, clock.hour_number(run.issued), issued[rows[reached]])
+            # Older runs are asked only for the hours that still have a gap.
+            if len(found) and not len(rows := rows[np.isnan(values[rows]).any(axis=1)]):
                 break
-        return self._outlook(values, leads, hours)
+        return _outlook(self.columns, values, issued, hours)
 
-    def mean_values(self, runs: range, hours: Hours) -> Outlook:
+    def mean_values(self, runs: range, hours: Hours, columns: Sequence[str]) -> Outlook:
         """Each cell's mean over those of these runs that have it, with their mean lead."""
-        flat = hours.ravel()
-        totals, leads, counts = np.zeros((3, len(flat), len(self.columns)))
+        columns = [name for name in columns if name in self.columns]
+        places = [self.columns.index(name) for name in columns]
+        totals, issued, counts = np.zeros((3, hours.size, len(columns)))
         for run in map(self.run, runs):
-            values = run.at(flat)
-            present = ~np.isnan(values)
-            totals += np.where(present, values, 0)
-            leads += present * (flat - clock.hour_number(run.issued))[:, None]
-            counts += present
+            reached, found = run.rows_of(hours.ravel())
+            said = run.values[:, places][found]
+            present = ~np.isnan(said)
+            totals[reached] += np.where(present, said, 0)
+            issued[reached] += present * clock.hour_number(run.issued)
+            counts[reached] += present
         counts[counts == 0] = np.nan
-        return self._outlook(totals / counts, leads / counts, hours)
-
-    def _outlook(self, values: Floats, leads: Floats, hours: Hours) -> Outlook:
-        filled = np.flatnonzero(~np.isnan(values).all(axis=0))
-        return Outlook(
-            {self.columns[i]: values[:, i].reshape(hours.shape) for i in filled},
-            {self.columns[i]: leads[:, i].reshape(hours.shape) for i in filled},
-        )
+        return _outlook(columns, totals / counts, issued / counts, hours)
 
     def last_expected(self, columns: Sequence[str], hours: Hours) -> NDArray[np.float64]:
         """[column, hour]: the value in the last outlook that was issued before the hour."""
         values = np.full((len(columns), len(hours)), np.nan)
         held = [row for row, column in enumerate(columns) if column in self.columns]
         places = [self.columns.index(columns[row]) for row in held]
-        earliest, count = hours.min(), self.issued_by(clock.hour_start(int(hours.max())))
+        count, ordered = self.issued_by(clock.hour_start(int(hours.max()))), np.sort(hours)
         for part in range(self._part_of(count - 1), -1, -1):
-            if self._last_hours[part] >= earliest:
+            if self._last_hours[part] < ordered[0]:
+                continue
+            covered = (clock.hour_number(self.issued[self._starts[part]]), self._last_hours[part] + 1)
+            if np.ptp(ordered.searchsorted(covered)):
                 first_hour, stitched = self._stitch(part)
-                said = stitched.T[places].take(hours - first_hour, axis=1, mode="clip")
+                said = stitched.take(hours - first_hour, axis=0, mode="clip").T[places]
                 values[held] = np.where(np.isnan(values[held]), said, values[held])
         return values
 
@@ -212,10 +221,9 @@ class OutlookArchive:
             if part not in self._verdicts:
                 self._verdicts[part] = self._judged(part, runs)
             self._unpacked[part] = []
-            for (issued, hours, values), (gaps, doubts) in zip(runs, self._verdicts[part], strict=True):
-                values[gaps] = np.nan
-                columns = tuple(compress(self.columns, np.isfinite(values).sum(axis=0)))
-                self._unpacked[part].append(Run(issued, hours, values, columns, doubts))
+            for (issued, hours, values), verdict in zip(runs, self._verdicts[part], strict=True):
+                values[verdict.doubted] = np.nan
+                self._unpacked[part].append(Run(issued, hours, values, verdict.doubts))
         return self._unpacked[part]
 
     def _judged(self, part: int, runs: list[tuple[datetime, Hours, Floats]]) -> list[_Verdict]:
@@ -227,7 +235,9 @@ class OutlookArchive:
             judge.verdict(*run)
         for issued, hours, stored in runs:
             values, doubts = judge.verdict(issued, hours, stored)
-            verdicts.append((np.nonzero(np.isnan(values) & ~np.isnan(stored)), doubts))
+            gaps = np.isnan(values)
+            doubted = np.nonzero(gaps & ~np.isnan(stored) if doubts else gaps[:0])
+            verdicts.append(_Verdict(doubted, doubts, tuple(compress(self.columns, ~gaps.all(axis=0)))))
         return verdicts
 
     def _as_stored(self, part: int) -> list[tuple[datetime, Hours, Floats]]:
@@ -244,10 +254,17 @@ class OutlookArchive:
         if part not in self._stitched:
             runs = self._runs(part)
             first_hour = min(run.hours[0] for run in runs) - 1
-            values = np.full((self._last_hours[part] - first_hour + 2, len(self.columns)), np.nan, order="F")
+            values = np.full((self._last_hours[part] - first_hour + 2, len(self.columns)), np.nan)
             for run in runs:
                 ahead = run.hours > clock.hour_number(run.issued)
                 rows = run.hours[ahead] - first_hour
                 values[rows] = np.where(np.isnan(run.values[ahead]), values[rows], run.values[ahead])
             self._stitched[part] = first_hour, values
         return self._stitched[part]
+
+
+def _outlook(columns: Sequence[str], values: Floats, issued: Floats, hours: Hours) -> Outlook:
+    """From values and the hours of their issue, each [hour, column]."""
+    filled = np.flatnonzero(~np.isnan(values).all(axis=0)).tolist()
+    cells, leads = (part.T.reshape(-1, *hours.shape) for part in (values, hours.reshape(-1, 1) - issued))
+    return Outlook({columns[i]: cells[i] for i in filled}, {columns[i]: leads[i] for i in filled})

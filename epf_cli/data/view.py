@@ -204,12 +204,12 @@ class Known(Horizon):
                     outlook.lead_hours[name] = np.zeros(hours.shape)
         return outlook
 
-    def lagged_outlook(self, hours: Hours, within: timedelta) -> Outlook:
+    def lagged_outlook(self, hours: Hours, within: timedelta, columns: Sequence[str]) -> Outlook:
         """The mean of the newest outlook and those issued `within` this time before it. Empty without any."""
         archive, runs = self._data.archive, self._runs
         if runs:
             runs = range(max(archive.issued_by(archive.issued[runs[-1]] - within), runs.start), runs.stop)
-        return archive.mean_values(runs, hours) if len(runs) > 1 else Outlook({}, {})
+        return archive.mean_values(runs, hours, columns) if len(runs) > 1 else Outlook({}, {})
 
     def past_weather(self, columns: Sequence[str], hours: Hours) -> Floats:
         """Observed weather or, where none has come, what the last outlook before each hour expected.

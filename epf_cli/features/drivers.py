@@ -1,8 +1,9 @@
 """Load, wind, solar and the temperature: how they were, and what to expect of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from epf_cli.features.outlooks import (
     RAW_SHRINKAGE,
     USUAL_SHRINKAGE,
     DriverOutlook,
+    Statement,
     fit_shrinkage,
     kelvins,
+    outlook_anomaly,
     outlook_of,
 )
 from epf_cli.features.power import LEAST_DAYS, place_mean
@@ -29,7 +32,10 @@ _PROFILE_HALF_LIFE, _LOAD_ERROR_HALF_LIFE = 14, 7
 _FADE_HOURS = {"wind": 30, "solar": 24, "temperature": 24}
 _OTHER_FADE_HOURS = 120
 # The errors of successive outlooks are correlated, so one every few days is enough to fit the shrinkage on.
-_JUDGED_DAYS_BACK = (*range(OUTLOOK_DAYS - 2, 70, 2), *range(70, 365, 8))
+_JUDGED_DAYS_BACK = (*range(OUTLOOK_DAYS - 2, 70, 2), *range(71, 365, 8))
+
+Recall = Callable[[str, Callable[[], Any]], Any]
+"""Gives the result that it holds under a key, or else computes it."""
 
 
 @dataclass(frozen=True)
@@ -54,28 +60,54 @@ class DriverSeries:
         )
 
 
-def fit_climatology(known: Known, drivers: Sequence[DriverInputs]) -> dict[str, Floats]:
-    """For wind, solar and the temperature: the seasonal cycle, and the shrinkage of their outlooks."""
+@dataclass(frozen=True)
+class _PastOutlook:
+    """What one morning's outlooks said of a driver, and what was known of the driver then."""
+
+    past: Floats
+    statement: Statement
+    others: list[Statement | None]
+
+
+def fit_climatology(known: Known, drivers: Sequence[DriverInputs], recall: Recall) -> dict[str, Floats]:
+    """For wind, solar and the temperature: the seasonal cycle, and the shrinkage of their outlooks.
+
+    Successive fits judge mostly the same outlooks, so `recall` is asked for each morning's.
+    """
     drivers = [_temperature_behind(driver) or driver for driver in drivers]
     climatology, seasonal = {}, [driver for driver in drivers if driver.name in climate.FOLLOWS_SEASONS]
     for driver in seasonal:
         if (cycle := seasonal_cycle_of(known, driver)) is not None:
             climatology[f"{driver.name} cycle"] = cycle
-    outlook_in = cache(lambda view: outlook_of(view, OUTLOOK_DAYS))
-    for driver in (driver for driver in seasonal if driver.outlook):
+    judged = [driver for driver in seasonal if driver.outlook]
+    mornings = {
+        view: recall(f"past outlooks {judged} {view.fingerprint}", partial(_past_outlooks, view, judged))
+        for view in map(known.replay, _JUDGED_DAYS_BACK if judged else ())
+        if not all(view.imitates(driver.outlook) for driver in judged)
+    }
+    for driver in judged:
         anomalies, outcomes = [], []
-        for view in map(known.replay, _JUDGED_DAYS_BACK):
-            if view.imitates(driver.outlook):
-                continue
-            hours = view.slots(-PAST_DAYS, PAST_DAYS + OUTLOOK_DAYS)
-            past = _as_known(view, driver, hours[:PAST_DAYS])
-            normal = _seasonal_normal(view, driver, past, climatology, len(hours))
-            outlook = DriverOutlook(view, driver, outlook_in(view), hours)
-            anomaly = outlook.anomaly(outlook.power(past), past, normal)
-            anomalies.append(anomaly.beside(outlook.others(past, normal)))
-            outcomes.append(_as_known(known, driver, hours[PAST_DAYS:]))
-        climatology[f"{driver.name} shrinkage"] = fit_shrinkage(anomalies, outcomes)
+        for view, outlooks in mornings.items():
+            if then := outlooks.get(driver.name):
+                normal = _seasonal_normal(view, driver, then.past, climatology, PAST_DAYS + OUTLOOK_DAYS)
+                anomalies.append(outlook_anomaly(driver.name, then.statement, then.past, normal, then.others))
+                outcomes.append(view.slots(0, OUTLOOK_DAYS))
+        came = _as_known(known, driver, np.concatenate(outcomes)) if outcomes else np.empty(0)
+        climatology[f"{driver.name} shrinkage"] = fit_shrinkage(
+            anomalies, list(came.reshape(-1, OUTLOOK_DAYS, 24))
+        )
     return climatology
+
+
+def _past_outlooks(view: Known, drivers: Sequence[DriverInputs]) -> dict[str, _PastOutlook]:
+    hours, outlook = view.slots(-PAST_DAYS, PAST_DAYS + OUTLOOK_DAYS), outlook_of(view, OUTLOOK_DAYS)
+    found = {}
+    for driver in drivers:
+        if not view.imitates(driver.outlook):
+            past = _as_known(view, driver, hours[:PAST_DAYS])
+            _, own, others = DriverOutlook(view, driver, outlook, hours).statements(past, with_others=True)
+            found[driver.name] = _PastOutlook(past, own, others)
+    return found
 
 
 def seasonal_cycle_of(known: Known, driver: DriverInputs) -> Floats | None:
@@ -111,11 +143,8 @@ def driver_series(
         shrinkage = (
             RAW_SHRINKAGE if ahead.synthetic else climatology.get(f"{driver.name} shrinkage", USUAL_SHRINKAGE)
         )
-        said = ahead.power(past)
-        anomaly = ahead.anomaly(said, past, normal)
-        if shrinkage[len(USUAL_SHRINKAGE) :].any():
-            anomaly = anomaly.beside(ahead.others(past, normal))
-        shrunk = anomaly.expected(shrinkage)
+        said, own, others = ahead.statements(past, with_others=bool(shrinkage[len(USUAL_SHRINKAGE) :].any()))
+        shrunk = outlook_anomaly(driver.name, own, past, normal, others).expected(shrinkage)
         expected = np.concatenate(
             [normal[:FIRST_READ], np.where(np.isnan(shrunk), normal[FIRST_READ:], shrunk)]
         )

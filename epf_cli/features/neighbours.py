@@ -20,6 +20,7 @@ from epf_cli.features.outlooks import (
     RAW_SHRINKAGE,
     USUAL_SHRINKAGE,
     DriverOutlook,
+    Statement,
     outlook_anomaly,
     outlook_of,
     synthetic_skill,
@@ -158,7 +159,8 @@ def _renewable(
     expected = normal.copy()
     if skill is not None:
         synthetic = outlooks is None
-        anomaly = outlook_anomaly(driver.name, total, skill, past, normal, synthetic)
+        statement = Statement(total[FIRST_READ:], skill[FIRST_READ:], synthetic)
+        anomaly = outlook_anomaly(driver.name, statement, past, normal)
         expected[FIRST_READ:] = anomaly.expected(RAW_SHRINKAGE if synthetic else shrinkage)
     silent = np.isnan(total)
     if guides and silent[: PAST_DAYS + OUTLOOK_DAYS].any():

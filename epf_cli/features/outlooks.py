@@ -68,6 +68,16 @@ def _hours_read(known: Known, days: int) -> Hours:
 
 
 @dataclass(frozen=True)
+class Statement:
+    """What an outlook says of a driver, in MW or kelvins: [OVERLAP_DAYS + days, 24]."""
+
+    values: Floats
+    """For a `synthetic` outlook, the outcome."""
+    skill: Floats
+    synthetic: bool
+
+
+@dataclass(frozen=True)
 class OutlookAnomaly:
     """An outlook as power or kelvins, raised to `exponent`: [OVERLAP_DAYS + days, 24], NaN where silent."""
 
@@ -142,26 +152,33 @@ def synthetic_skill(known: Known, hours: Hours, days: int) -> Floats:
 
 
 def outlook_anomaly(
-    name: str, said: Floats, skill: Floats, past: Floats, normal: Floats, synthetic: bool
+    name: str, statement: Statement, past: Floats, normal: Floats, others: Sequence[Statement | None] = ()
 ) -> OutlookAnomaly:
-    """What an outlook `said` of a driver, against its normal. For a `synthetic` one, that is the outcome."""
+    """What an outlook said of a driver, against its normal, and beside what `others` said."""
     exponent = _EXPONENTS.get(name, 1)
-    said, past, normal = (np.maximum(part, 0) ** exponent for part in (said[FIRST_READ:], past, normal))
+    past, normal = (np.maximum(part, 0) ** exponent for part in (past, normal))
     if exponent != 1:
         # The mean of roots is less than the root of the mean.
         seen = ~np.isnan(past)
         normal = normal * (past[seen].sum() / (normal[:PAST_DAYS][seen].sum() or 1))
-    skill = skill[FIRST_READ:]
-    departure = np.where(skill > 0, said - normal[FIRST_READ:], np.nan)
-    if synthetic:
+
+    def anomaly_of(one: Statement) -> OutlookAnomaly:
+        departure = np.where(
+            one.skill > 0, np.maximum(one.values, 0) ** exponent - normal[FIRST_READ:], np.nan
+        )
+        return OutlookAnomaly(exponent, normal[FIRST_READ:], departure, one.skill)
+
+    anomaly = anomaly_of(statement).beside([one and anomaly_of(one) for one in others])
+    departure, skill = anomaly.departure, anomaly.skill
+    if statement.synthetic:
         # The error is the weather of some weeks before, which has the right size and persistence.
         rows = FIRST_READ - _OTHER_WEATHER_DAYS_BACK + np.arange(len(skill))
         other = or_zero(past - normal[:PAST_DAYS]).take(rows, axis=0, mode="clip")
-        departure = skill * departure + np.sqrt(1 - skill**2) * other
-    elif name == "wind":
-        swings = departure - power.moving_average(departure[..., None], _TIMING_HOURS, _TIMING_HOURS)[..., 0]
-        return OutlookAnomaly(exponent, normal[FIRST_READ:], departure, skill, swings)
-    return OutlookAnomaly(exponent, normal[FIRST_READ:], departure, skill)
+        return replace(anomaly, departure=skill * departure + np.sqrt(1 - skill**2) * other)
+    if name == "wind":
+        smooth = power.moving_average(departure[..., None], _TIMING_HOURS, _TIMING_HOURS)[..., 0]
+        return replace(anomaly, swings=departure - smooth)
+    return anomaly
 
 
 class DriverOutlook:
@@ -173,62 +190,75 @@ class DriverOutlook:
         self.synthetic = known.imitates(driver.outlook)
         self._reach = reach = slice(FIRST_READ, min(PAST_DAYS + driver.outlook_days, len(hours)))
         columns = np.full((len(driver.outlook), *hours.shape), np.nan)
-        leads = columns[:, reach].copy()
-        for place, name in enumerate(driver.outlook):
-            if self.synthetic:
-                columns[place, reach] = known.outcome(name, hours[reach])
-            elif name in outlook.values:
-                columns[place, reach] = outlook.values[name][: leads.shape[1]]
-                leads[place] = outlook.lead_hours[name][: leads.shape[1]]
+        if self.synthetic:
+            columns[:, reach] = [known.outcome(name, hours[reach]) for name in driver.outlook]
+            self.skill = synthetic_skill(known, hours, driver.outlook_days)
+        else:
+            self.skill = np.zeros(hours.shape)
+            columns[:, FIRST_READ:], self.skill[FIRST_READ:] = self._read(outlook)
         if self._variable:
             # The weeks before are for fitting a curve, which the temperature does without.
             past = slice(FIRST_READ if self._variable == "temperature" else 0, PAST_DAYS)
             seen = known.past_weather(driver.outlook, hours[past])
             np.copyto(columns[:, past], seen, where=~np.isnan(seen))
-        self._columns = np.moveaxis(columns, 0, -1)
-        if self.synthetic:
-            self.skill = synthetic_skill(known, hours, driver.outlook_days)
-        else:
-            self.skill = np.zeros(hours.shape)
-            self.skill[reach] = or_zero(skill_at(power.place_mean(np.moveaxis(leads, 0, -1))))
-
-    def anomaly(self, said: Floats, past: Floats, normal: Floats) -> OutlookAnomaly:
-        """`said` is this outlook's `power`."""
-        return outlook_anomaly(self._driver.name, said, self.skill, past, normal, self.synthetic)
-
-    def others(self, past: Floats, normal: Floats) -> list[OutlookAnomaly | None]:
-        """The other outlooks of these hours: the mean of the day's runs, then each other group of columns."""
-        known, driver, hours = self._known, self._driver, self._hours
-        lagged = known.lagged_outlook(_hours_read(known, len(hours) - PAST_DAYS), _LAGGED_WITHIN)
-        found: list[OutlookAnomaly | None] = []
-        for group, outlook in (
-            (driver.outlook, lagged),
-            *((g, self._outlook) for g in driver.other_outlooks),
-        ):
-            # With hindsight the weather is known, and nothing can improve on it.
-            if known.inputs is Inputs.OBSERVED_WEATHER or not outlook.values.keys() & group:
-                found.append(None)
-            else:
-                other = DriverOutlook(known, replace(driver, outlook=group), outlook, hours)
-                found.append(other.anomaly(other.power(past), past, normal))
-        return found
+        self._columns = columns
 
     def power(self, past: Floats) -> Floats:
         """The outlook in MW or kelvins. The `past` days are estimated too, from weather or old outlooks."""
+        return self._power(past, self._columns)
+
+    def statements(self, past: Floats, with_others: bool) -> tuple[Floats, Statement, list[Statement | None]]:
+        """Its `power`, what it says and, `with_others`, what the other outlooks of these hours say.
+
+        Those are the mean of the day's runs, then each other group of columns. A silent one is None.
+        """
+        known, driver, days = self._known, self._driver, len(self._hours)
+        # With hindsight the weather is known, and nothing can improve on it.
+        heard = with_others and known.inputs is not Inputs.OBSERVED_WEATHER
+        read = _hours_read(known, days - PAST_DAYS)
+        lagged = known.lagged_outlook(read, _LAGGED_WITHIN, driver.outlook) if heard else Outlook({}, {})
+        others: list[Statement | None] = [None] * (1 + len(driver.other_outlooks)) * with_others
+        if lagged.values:
+            # It follows on after an empty day, so that one fit of the curve serves both.
+            columns, skill = self._read(lagged)
+            columns[:, :OVERLAP_DAYS] = self._columns[:, FIRST_READ:PAST_DAYS]
+            both = self._power(past, np.hstack([self._columns, columns[:, :1] * np.nan, columns]))
+            said, others[0] = both[:days], Statement(both[days + 1 :].copy(), skill, False)
+        else:
+            said = self.power(past)
+        for place, group in enumerate(driver.other_outlooks if heard else (), 1):
+            if self._outlook.values.keys() & group:
+                other = DriverOutlook(known, replace(driver, outlook=group), self._outlook, self._hours)
+                others[place] = other.statements(past, with_others=False)[1]
+        own = Statement(said[FIRST_READ:].copy(), self.skill[FIRST_READ:].copy(), self.synthetic)
+        return said, own, others
+
+    def _read(self, outlook: Outlook) -> tuple[Floats, Floats]:
+        """From the first day read on: its values, [column, days, 24], and their skill."""
+        values, leads = np.full((2, len(self._driver.outlook), *self._hours[FIRST_READ:].shape), np.nan)
+        days = self._reach.stop - FIRST_READ
+        for place, name in enumerate(self._driver.outlook):
+            if name in outlook.values:
+                values[place, :days] = outlook.values[name][:days]
+                leads[place, :days] = outlook.lead_hours[name][:days]
+        return values, or_zero(skill_at(power.place_mean(np.moveaxis(leads, 0, -1))))
+
+    def _power(self, past: Floats, columns: Floats) -> Floats:
+        columns = np.moveaxis(columns, 0, -1)
         if self._variable == "temperature":
-            return kelvins(self._columns)
+            return kelvins(columns)
         past = past[:FIRST_READ]  # Curves are fitted on observed weather.
         if not self._variable:
-            said = self._columns.sum(axis=-1)
+            said = columns.sum(axis=-1)
             if (gaps := np.isnan(past)).any():
                 estimates = self._known.past_weather(self._driver.outlook, self._hours[:FIRST_READ][gaps])
                 said[:FIRST_READ][gaps] = estimates.sum(axis=0)
         elif self._driver.name == "wind":
-            said = power.wind_power(past, self._columns, at_ground=self._variable == "wind_speed")
+            said = power.wind_power(past, columns, at_ground=self._variable == "wind_speed")
         elif self._variable == "radiation":
-            said = power.solar_power(past, self._columns)
+            said = power.solar_power(past, columns)
         else:
-            said = power.solar_power_from_sky(past, self._columns)
+            said = power.solar_power_from_sky(past, columns)
         if self.synthetic and np.isnan(said[self._reach]).any():
             measured = np.sum(
                 [self._known.outcome(column, self._hours) for column, _ in self._driver.parts], axis=0

@@ -82,9 +82,12 @@ def solar_power_from_sky(past_power: Floats, sky: Floats) -> Floats:
 
 def place_mean(weather: Floats) -> Floats:
     """The mean over the places that have a value."""
-    present = ~np.isnan(weather)
-    count = present.sum(axis=-1)
-    return np.where(present, weather, 0).sum(axis=-1) / np.where(count > 0, count, np.nan)
+    means = weather.sum(axis=-1) / weather.shape[-1]
+    if weather.shape[-1] > 1 and (gaps := np.isnan(means)).any():
+        some = weather[gaps]
+        count = (~np.isnan(some)).sum(axis=-1)
+        means[gaps] = or_zero(some).sum(axis=-1) / np.where(count > 0, count, np.nan)
+    return means
 
 
 def moving_average(weather: Floats, before: int, after: int) -> Floats:

@@ -28,8 +28,9 @@ from epf_cli.models.memo import Arrays, Memo
 _LEAST_DAYS_FOR_NONLINEAR = 365
 _REFIT_DAYS, _EARLY_REFIT_DAYS, _EARLY_UNTIL_DAYS = 112, 14, 420
 _LEAST_EXAMPLE_DAYS = 7
-# With neighbours a past forecast costs twice as much, so of the older ones only two in four are trained on.
-_UNTHINNED_DAYS = 380
+# With neighbours or the weather of many places a past forecast costs twice as much, so of the older ones only
+# two in four are trained on.
+_UNTHINNED_DAYS, _MANY_COLUMNS = 380, 40
 # The matrices are too small to gain from threads, and their last digits would depend on the count of cores.
 _on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
@@ -123,14 +124,15 @@ class Auto(Model):
 
     def _training_set(self, known: Known, span: int, days: int) -> TrainingSet | None:
         backs, today = range(self._least_days_back, days + 1), known.first_day.toordinal()
-        thinned = bool(self._selection.neighbours)
+        thinned = self._selection.neighbours or sum(map(len, self.outlook_groups)) > _MANY_COLUMNS
         views = {
             back: known.replay(back)
             for back in backs
             if not thinned or back <= _UNTHINNED_DAYS or (today - back) % 4 < 2
         }
         views = {back: view for back, view in views.items() if view.days_of_prices >= _LEAST_EXAMPLE_DAYS}
-        examples = [self._example(view, span) for view in views.values()]
+        # Oldest first, since each builds on the outlooks before it and the archive is read in order.
+        examples = [self._example(view, span) for view in reversed(views.values())][::-1]
         return training_set(known, list(views), examples, self.parameters.half_life_days) if views else None
 
 

@@ -80,5 +80,8 @@ class FeatureContext:
         )
         return self._memo.recall_saved(
             f"climatology {self.selection.key} {then.fingerprint}",
-            lambda: fit_climatology(then, drivers) | (fit_region(then, region) if region else {}),
+            lambda: (
+                fit_climatology(then, drivers, self._memo.recall)
+                | (fit_region(then, region) if region else {})
+            ),
         )
