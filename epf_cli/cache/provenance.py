@@ -51,7 +51,11 @@ class _Source:
     def dense(self, values: Floats, first_hour: int, hours: int) -> Floats:
         """From a value for each row to [hour], or to [hour, 4]."""
         minutes = self.batch.resolution.minutes
-        if minutes >= 60:
+        if minutes == 60:
+            dense = np.full(hours, np.nan)
+            dense[self.hours - first_hour] = values
+            return dense
+        if minutes > 60:
             lengths, dense = self.ends - self.hours, np.full(hours, np.nan)
             places = np.repeat(self.ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
             dense[places - first_hour] = np.repeat(values, lengths)

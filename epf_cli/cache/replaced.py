@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from epf_cli.cache.batch import KEY_COLUMNS, as_rows
 from epf_cli.cache.folder import Cache
@@ -22,13 +23,21 @@ def replaced_path(cache: Cache, number: int) -> Path:
 
 def replaced_cells(before: pd.DataFrame | None, after: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     """For each cell that was `given`, its value before."""
-    old = (given.iloc[:0] if before is None else before).reindex_like(given)
+    if before is None:
+        return given.mask(given.notna(), WAS_EMPTY)
+    old = before.reindex_like(given)
     return old.mask(old == after.reindex_like(given), WAS_THE_SAME).fillna(WAS_EMPTY).where(given.notna())
 
 
 def as_record(cells: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """One table of the cells of several files, each named by its path within the market's folder."""
-    return pd.concat([as_rows(table).assign(**{_FILE: name}) for name, table in cells.items()])
+    tables = [
+        pa.Table.from_pandas(as_rows(table).assign(**{_FILE: name}), preserve_index=False)
+        for name, table in cells.items()
+    ]
+    # Files have few columns in common, and only in Arrow do the empty cells take no memory.
+    whole = pa.concat_tables(tables, promote_options="default")
+    return whole.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
 
 
 def read_record(path: Path) -> dict[str, pd.DataFrame]:

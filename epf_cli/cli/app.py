@@ -64,6 +64,8 @@ def _root(
 def main() -> None:
     # Loading the libraries makes objects by the hundred thousand, and none of them is garbage.
     gc.set_threshold(100_000)
+    # Arrow's own allocator holds on to memory that it has freed, a third of a large cache's size.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     for stream in (sys.stdout, sys.stderr):
         # A console that is not UTF-8 should lose a character, not the result.
         if isinstance(stream, io.TextIOWrapper):

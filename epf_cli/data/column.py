@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -71,13 +71,26 @@ class CredibleColumn:
     @cached_property
     def hours(self) -> Hours:
         """The hours that have a value."""
-        return np.flatnonzero(~np.isnan(self._values)) + self._first_hour - 1
+        return _hours_of(self._first_hour - 1, np.packbits(~np.isnan(self._values)).tobytes())
 
     @cached_property
     def hashes(self) -> Hashes:
         """For each n, a hash of the first n hours. A gap adds nothing to it."""
-        rows = pd.util.hash_array(self._first_hour + np.arange(len(self._values) - 2))
+        rows = _hour_hashes(self._first_hour, len(self._values) - 2)
         cells = {self._name: self._values[1:-1]}
         if self._quarters is not None:
             cells |= {f"quarter {n}": self._quarters[1:-1, n] for n in range(4)}
         return running_sum(row_hashes(rows, list(cells), list(cells.values())))
+
+
+# A zone's columns have the same span, and mostly the same gaps, so they share these arrays.
+@lru_cache(16)
+def _hours_of(first_hour: int, present: bytes) -> Hours:
+    hours = np.flatnonzero(np.unpackbits(np.frombuffer(present, np.uint8))) + first_hour
+    hours.flags.writeable = False
+    return hours
+
+
+@lru_cache(2)
+def _hour_hashes(first_hour: int, count: int) -> Hashes:
+    return pd.util.hash_array(first_hour + np.arange(count))

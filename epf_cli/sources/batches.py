@@ -1,6 +1,7 @@
 """Sorting a table's values into the resolutions that the store keeps apart."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -112,18 +113,24 @@ def by_resolution(values: pd.DataFrame, source: str, timezone: str) -> list[Batc
     """Splits values whose spacing may change, from column to column and along the way."""
     times = values.index.get_level_values("time")
     minute = times.minute.to_numpy()
-    if not minute.any():
+    if not (minute.any() and values.size):
         return [Batch(source, Resolution.HOUR, values)] if values.size else []
     hours, days = clock.hour_numbers(times), clock.market_days(times, timezone).asi8
     if "issued" in values.index.names:
         # Each run is a series of its own, which this keeps from touching the others.
         runs = pd.factorize(values.index.get_level_values("issued"))[0]
         hours, days = hours + (runs << 32), days + runs
-    minutes = values.apply(lambda column: _spacing(column.notna().to_numpy(), hours, days, minute))
+
+    # Most columns have their gaps in the same rows.
+    @cache
+    def spacing(present: bytes) -> np.ndarray:
+        return _spacing(np.frombuffer(present, bool), hours, days, minute).astype(np.int8)
+
+    minutes = np.column_stack([spacing(column.notna().to_numpy().tobytes()) for _, column in values.items()])
     return [
-        Batch(source, resolution, values.where(minutes == resolution.minutes).dropna(how="all"))
-        for resolution in Resolution
-        if (minutes == resolution.minutes).any(axis=None)
+        Batch(source, resolution, values.where(chosen).dropna(how="all"))
+        for resolution in (Resolution.QUARTER, Resolution.HALF, Resolution.HOUR)
+        if (chosen := minutes == resolution.minutes).any()
     ]
 
 
@@ -163,7 +170,7 @@ def _refuse_daily_series(
 
 def is_daily(times: pd.Series) -> bool:
     """A few corrected hours may lie days apart too, but hardly all at one time of day."""
-    if (times.head(100).diff().abs() == clock.HOUR).any():
+    if times.head(100).diff().abs().between(_QUARTER, clock.HOUR).any():
         return False
     steps = times.drop_duplicates().sort_values().diff().dropna()
     hours_off = (steps / clock.HOUR + 1) % 24 - 1  # A clock change accounts for one.

@@ -82,14 +82,11 @@ def _doubts(data: MarketData, arriving: MarketData, batches: Sequence[Batch]) ->
 
 def _outranked(data: MarketData, arriving: MarketData) -> list[str]:
     """A correction that does not take effect must not pass in silence."""
-    counts = {
-        name: int(
-            (
-                ~np.isclose(given := column.dropna(), data.hourly[name][given.index], rtol=1e-3, atol=0.02)
-            ).sum()
-        )
-        for name, column in arriving.hourly.items()
-    }
+    counts, first = {}, arriving.first_hour - data.first_hour
+    for name, column in arriving.hourly.items():
+        rows = np.flatnonzero(column.notna())
+        given, held = column.to_numpy()[rows], data.hourly[name].to_numpy()[first + rows]
+        counts[name] = int((~np.isclose(given, held, rtol=1e-3, atol=0.02)).sum())
     return [
         f"{name} has other values in {count:,} of these hours, which go first: "
         "they are finer, or from a source of higher rank."
