@@ -115,6 +115,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), (name, anchor)
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_modules_that_a_page_points_to_exist(page):
+    """The docs leave methods and thresholds to the code, and name the module instead."""
+    held = [path.as_posix() for folder in ("epf_cli", "scripts") for path in (ROOT / folder).rglob("*.py")]
+    named = set(re.findall(r"`([\w/]+\.py|epf_cli/[\w/]+/)`", page.read_text("utf-8")))
+    for name in named - {"ideas.py", "make_input.py"}:
+        assert any(f"/{name}" in path for path in held), name
+
+
 def test_the_demo_tours_the_commands_and_leaves_the_users_cache_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("EPF_MARKET", "FR")
     result = CliRunner().invoke(app, ["demo", "--keep", str(tmp_path / "tour")], catch_exceptions=False)
