@@ -1,4 +1,4 @@
-"""The figures of docs/anomalies.md: python -m benchmarks.anomalies [combined] [spikes] [paper] [speed]"""
+"""Figures for docs/accuracy.md: python -m benchmarks.anomalies [combined] [spikes] [paper] [speed]"""
 
 import subprocess
 import sys

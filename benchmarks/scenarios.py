@@ -1,4 +1,4 @@
-"""The figures of docs/tuning.md. Name the parts to print, or none for all: study, auto, year, plain."""
+"""Figures for docs/accuracy.md. Name the parts to print, or none for all: study, auto, year, plain."""
 
 import sys
 import time

@@ -50,7 +50,8 @@ def _page() -> str:
     parts.append(_table(commands["prepare"], common))
     for name, command in commands.items():
         parts += [f"## `epf {name}`", command.help]
-        parts.append(_table(command, (option for option in command.params if not _is_common(option))))
+        if own := [option for option in command.params if not _is_common(option)]:
+            parts.append(_table(command, own))
         parts.append(f"```sh\n{command.epilog.removeprefix('Example: ')}\n```")
     return "\n\n".join([*parts, _COMPLETION])
 

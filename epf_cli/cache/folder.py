@@ -1,4 +1,4 @@
-"""The cache folder: its format version, its lock and its settings. docs/tables.md describes the layout."""
+"""The cache folder: its format version, its lock and its settings. docs/cache.md describes the layout."""
 
 import errno
 import json

@@ -1,7 +1,7 @@
 from dataclasses import replace
 from datetime import date, time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,10 @@ from epf_cli.errors import BadInputError
 from epf_cli.market.choices import MOST_DAYS, Inputs
 from epf_cli.models.table import MODELS, model_name
 from epf_cli.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from epf_cli.cache.store import Store
+    from epf_cli.evaluation.workers import Workers
 
 _EXAA = "exaa"
 
@@ -84,15 +88,20 @@ def command(
         )
     issued_at = None if issue_time is None else clock_time(issue_time, "--issue-time")
     first_day, last_day = options.day(first, "--from"), options.day(last, "--to")
+    stores = market_stores(common)
     if products:
-        if live or compare or scenario is not None or exaa_asked or days != 7 or jobs or scheduler:
+        if live or compare or scenario is not None or exaa_asked or days != 7:
             raise BadInputError(
-                "--products backtests our models up to next week's end, in one process. "
-                "Leave out --live, --compare, --scenario, --days, --jobs, --scheduler and exaa."
+                "--products backtests our models up to next week's end. "
+                "Leave out --live, --compare, --scenario, --days and exaa."
             )
-        _score_products(common, names, (first_day, last_day), every, issued_at, inputs, minutes, left_out)
+        # Several markets are worth the start of more processes.
+        pool = workers(jobs if scheduler or len(stores) > 1 else jobs or 1, scheduler)
+        _score_products(
+            common, stores, names, (first_day, last_day), every, issued_at, inputs, minutes, left_out, pool
+        )
         return
-    if len(market_stores(common)) > 1:
+    if len(stores) > 1:
         raise BadInputError("Markets are scored one at a time. To score their spreads, add --products.")
     if live:
         _score_live(common, names, first_day, last_day, days, minutes)
@@ -165,6 +174,7 @@ def command(
 
 def _score_products(
     common: Common,
+    stores: list["Store"],
     models: list[str],
     span: tuple[date | None, date | None],
     every: int,
@@ -172,6 +182,7 @@ def _score_products(
     inputs: Inputs,
     minutes: int | None,
     left_out: list[str],
+    pool: "Workers",
 ) -> None:
     from epf_cli.evaluation.backtest import rolling_origins, span_to_score
     from epf_cli.evaluation.products import MarketRuns, backtest_products
@@ -182,7 +193,6 @@ def _score_products(
     from epf_cli.reports.evaluation import HINDSIGHT
     from epf_cli.reports.products import product_scores_report
 
-    stores = market_stores(common)
     market_names([store.market for store in stores])
     datasets = load_without(stores, left_out)
     first, last = min(span_to_score(data, *span, MOST_DAYS) for data in datasets)
@@ -196,7 +206,7 @@ def _score_products(
         )
         for store, data in zip(stores, datasets, strict=True)
     ]
-    result = backtest_products(markets, minutes, progress)
+    result = backtest_products(markets, minutes, progress, pool)
     notes = [HINDSIGHT[inputs]] if inputs in HINDSIGHT else []
     if common.table_to_stdout and notes:
         warn(*notes)

@@ -237,7 +237,7 @@ class OutlookArchive:
             values, doubts = judge.verdict(issued, hours, stored)
             gaps = np.isnan(values)
             doubted = np.nonzero(gaps & ~np.isnan(stored) if doubts else gaps[:0])
-            verdicts.append(_Verdict(doubted, doubts, tuple(compress(self.columns, ~gaps.all(axis=0)))))
+            verdicts.append(_Verdict(doubted, doubts, tuple(compress(self.columns, (~gaps).sum(axis=0)))))
         return verdicts
 
     def _as_stored(self, part: int) -> list[tuple[datetime, Hours, Floats]]:

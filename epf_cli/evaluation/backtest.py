@@ -1,16 +1,17 @@
 """Issuing past forecasts, and setting each beside what came."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import Known, cut_at, published_at
 from epf_cli.errors import BadInputError, TooLittleHistoryError
 from epf_cli.evaluation.assessment import with_yardsticks
+from epf_cli.evaluation.stretches import Outcome, outcomes_by_day
 from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
 from epf_cli.forecasting.freshness import price_days
 from epf_cli.forecasting.issue import issue, traded_minutes
@@ -24,7 +25,6 @@ from epf_cli.papers.scenario.weeks import SCENARIOS
 from epf_cli.progress import Progress, no_progress
 
 _FARTHEST_OUTSIDE, _USUAL_SPAN = 731 * DAY, 27 * DAY
-_Outcome = tuple[pd.DataFrame, tuple[str, ...]] | str
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,15 @@ class Origin:
     first_day: date
     known: Known
     scenario: int | None = None
+
+    def key(self, choice: ModelChoice) -> str:
+        """All that this model's forecast depends on, besides its length and the code."""
+        known = self.known
+        return f"{self.first_day} {known.issued} {choice.as_of(known).memo_key} {known.fingerprint}"
+
+
+_Job = tuple[Sequence[Origin], ModelChoice, int, int]
+"""The origins, the model, and its forecasts' days and minutes."""
 
 
 @dataclass(frozen=True)
@@ -102,25 +111,25 @@ def backtest(
     """With a saved `memo`, a backtest that was interrupted goes on where it stopped."""
     memo = memo or Memo()
     minutes = minutes or traded_minutes(origins[0].known)
-    # Neighbouring forecasts share their fits and replays, so each worker takes one unbroken stretch.
-    count = min(workers.count(), len(origins))
-    stretches = np.array_split(np.arange(len(origins)), count if count > 1 else len(origins))
     if len({choice.name for choice in choices}) < len(choices):
         raise BadInputError(
             "Two of the models have the same name, so their forecasts could not be told apart."
         )
     tables, skipped, used = [], [], {choice.name: dict[str, None]() for choice in choices}
     for choice in choices:
-        finished = workers.run(_issue_all, (origins, choice, days, minutes), memo, stretches)
-        each = (pair for _, outcomes in finished for pair in outcomes.items())
+        job = (origins, choice, days, minutes)
+        each = outcomes_by_day(
+            workers, _issue, job, choice.memo_within(memo), len(origins), partial(_key, job)
+        )
         outcomes = dict(pair for _, pair in zip(progress(origins, choice.name), each, strict=True))
         for place, origin in enumerate(origins):
             if isinstance(outcome := outcomes[place], str):
                 skipped.append((choice.name, origin.first_day, outcome))
             else:
-                rows, inputs = outcome
-                tables.append(rows if origin.scenario is None else rows.assign(scenario=origin.scenario))
-                used[choice.name] |= dict.fromkeys(inputs)
+                used[choice.name] |= dict.fromkeys(outcome.attrs.pop("inputs"))
+                tables.append(
+                    outcome if origin.scenario is None else outcome.assign(scenario=origin.scenario)
+                )
         if sum(name == choice.name for name, _, _ in skipped) == len(origins):
             raise TooLittleHistoryError(skipped[-1][2])
     table = with_yardsticks(pd.concat(tables, ignore_index=True), data, minutes)
@@ -135,19 +144,20 @@ def backtest(
     )
 
 
-def _issue_all(
-    job: tuple[Sequence[Origin], ModelChoice, int, int], memo: Memo, places: Iterable[int]
-) -> dict[int, _Outcome]:
-    """For each of these origins, its forecast and the inputs used, or why there is none."""
+def _issue(job: _Job, memo: Memo, place: int) -> Outcome:
+    """An origin's forecast, whose `attrs` name the inputs used, or why there is none."""
     origins, choice, days, minutes = job
-    outcomes: dict[int, _Outcome] = {}
-    for place in places:
-        try:
-            forecast = issue(require_first_day(origins[place]), choice, days, minutes, memo)
-            outcomes[place] = forecast.table, forecast.model.inputs_used
-        except TooLittleHistoryError as error:
-            outcomes[place] = str(error)
-    return outcomes
+    try:
+        forecast = issue(require_first_day(origins[place]), choice, days, minutes, memo)
+    except TooLittleHistoryError as error:
+        return str(error)
+    forecast.table.attrs["inputs"] = list(forecast.model.inputs_used)
+    return forecast.table
+
+
+def _key(job: _Job, place: int) -> str:
+    origins, choice, days, minutes = job
+    return f"backtest {days} {minutes} {origins[place].key(choice)}"
 
 
 def require_first_day(origin: Origin) -> Known:

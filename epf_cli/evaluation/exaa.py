@@ -17,7 +17,9 @@ _COLUMN = "price_exaa"
 def exaa_rows(origins: Sequence[Origin], data: MarketData, minutes: int) -> pd.DataFrame:
     """A forecast table without bands, of the hours whose EXAA price was out. A neighbour's will do."""
     holders = [zone for zone, theirs in data.neighbours.items() if _COLUMN in theirs.hourly]
-    zone = None if _COLUMN in data.hourly or not holders else "DE" if "DE" in holders else holders[0]
+    if _COLUMN not in data.hourly and not holders:
+        return pd.DataFrame()
+    zone = None if _COLUMN in data.hourly else "DE" if "DE" in holders else holders[0]
     views = [origin.known for origin in origins if origin.known.first_day == origin.first_day]
     hours = [view.horizon(1) for view in views]
     values = [

@@ -1,7 +1,8 @@
 """Issuing past products, and scoring them against what they settled at."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,10 @@ import pandas as pd
 from epf_cli.data.dataset import MarketData
 from epf_cli.errors import BadInputError, TooLittleHistoryError
 from epf_cli.evaluation.backtest import Origin, require_first_day
+from epf_cli.evaluation.stretches import Outcome, outcomes_by_day
+from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
 from epf_cli.forecasting.products import BAND, Curves, Product, forecast_for_products, product_row
+from epf_cli.market import clock
 from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from epf_cli.progress import Progress, no_progress
@@ -33,35 +37,59 @@ class ProductBacktest:
     """`model`, `first_day` and `reason` of each forecast that could not be made."""
 
 
+_Job = tuple[Sequence[MarketRuns], int, int | None]
+"""The markets, the model's place among their choices, and the minutes."""
+
+
 def backtest_products(
-    markets: Sequence[MarketRuns], minutes: int | None = None, progress: Progress = no_progress
+    markets: Sequence[MarketRuns],
+    minutes: int | None = None,
+    progress: Progress = no_progress,
+    workers: Workers = IN_THIS_PROCESS,
 ) -> ProductBacktest:
-    rows, skipped = [], []
-    for number, name in enumerate(choice.name for choice in markets[0].choices):
-        for day in progress(range(len(markets[0].origins)), name):
-            try:
-                views = [require_first_day(market.origins[day]) for market in markets]
-                curves = Curves(
-                    [
-                        forecast_for_products(view, market.choices[number], market.memo, minutes)
-                        for view, market in zip(views, markets, strict=True)
-                    ]
-                )
-            except TooLittleHistoryError as error:
-                skipped.append((name, markets[0].origins[day].first_day, str(error)))
-                continue
-            rows += [
-                {"model": name, "issued": pd.Timestamp(views[0].issued).as_unit("us")}
-                | product_row(market, product, price)
-                | {"actual": _settled(markets, market, product)}
-                for market, product, price in curves.prices()
-            ]
-        if sum(model == name for model, _, _ in skipped) == len(markets[0].origins):
+    origins, memo, tables, skipped = markets[0].origins, markets[0].memo, [], []
+    if workers.scheduler:
+        markets = [replace(market, memo=Memo()) for market in markets]  # A cluster's disk is not ours.
+    for number, choice in enumerate(markets[0].choices):
+        job = (markets, number, minutes)
+        each = outcomes_by_day(
+            workers, _issue, job, choice.memo_within(memo), len(origins), partial(_key, job)
+        )
+        outcomes = dict(pair for _, pair in zip(progress(origins, choice.name), each, strict=True))
+        for place, origin in enumerate(origins):
+            if isinstance(outcome := outcomes[place], str):
+                skipped.append((choice.name, origin.first_day, outcome))
+            else:
+                tables.append(outcome)
+        if sum(model == choice.name for model, _, _ in skipped) == len(origins):
             raise TooLittleHistoryError(skipped[-1][2])
-    table = pd.DataFrame(rows)
+    table = pd.concat(tables, ignore_index=True)
+    table["actual"] = _settled(markets, table)
     if table["actual"].isna().all():
         raise BadInputError("No prices are there yet to score these products against. Choose earlier days.")
     return ProductBacktest(table, pd.DataFrame(skipped, columns=["model", "first_day", "reason"]))
+
+
+def _issue(job: _Job, _: Memo, place: int) -> Outcome:
+    """Each market has a memo of its own."""
+    markets, number, minutes = job
+    try:
+        views = [require_first_day(market.origins[place]) for market in markets]
+        curves = Curves(
+            [
+                forecast_for_products(view, market.choices[number], market.memo, minutes)
+                for view, market in zip(views, markets, strict=True)
+            ]
+        )
+    except TooLittleHistoryError as error:
+        return str(error)
+    made = {"model": markets[0].choices[number].name, "issued": pd.Timestamp(views[0].issued).as_unit("us")}
+    return pd.DataFrame(made | product_row(*priced) for priced in curves.prices())
+
+
+def _key(job: _Job, place: int) -> str:
+    markets, number, minutes = job
+    return f"products {minutes} {[market.origins[place].key(market.choices[number]) for market in markets]}"
 
 
 def product_scores(table: pd.DataFrame) -> pd.DataFrame:
@@ -83,8 +111,20 @@ def product_scores(table: pd.DataFrame) -> pd.DataFrame:
     return groups.mean().assign(rmse=lambda means: np.sqrt(means["rmse"]), count=groups.size()).reset_index()
 
 
-def _settled(markets: Sequence[MarketRuns], name: str, product: Product) -> float:
-    """NaN if any of its hours has no price."""
+def _settled(markets: Sequence[MarketRuns], table: pd.DataFrame) -> list[float]:
+    """What each row's product came to. NaN if any of its hours has no price."""
     by_name = {market.data.market.name: market.data for market in markets}
-    first, *second = (float(by_name[one].prices_at(product.hours, 60).mean()) for one in name.split("/"))
-    return first - sum(second)
+    timezone = markets[0].data.market.timezone
+
+    @cache
+    def price(market: str, name: str, start: pd.Timestamp, end: pd.Timestamp) -> float:
+        days = (clock.market_day(moment, timezone) for moment in (start, end - clock.HOUR))
+        return float(
+            by_name[market].prices_at(Product(name, next(days), next(days), timezone).hours, 60).mean()
+        )
+
+    settled = []
+    for spread, *product in table[["market", "product", "start", "end"]].itertuples(index=False):
+        first, *second = (price(market, *product) for market in spread.split("/"))
+        settled.append(first - sum(second))
+    return settled

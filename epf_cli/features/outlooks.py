@@ -168,7 +168,7 @@ def outlook_anomaly(
         )
         return OutlookAnomaly(exponent, normal[FIRST_READ:], departure, one.skill)
 
-    anomaly = anomaly_of(statement).beside([one and anomaly_of(one) for one in others])
+    anomaly = anomaly_of(statement).beside([anomaly_of(one) if one else None for one in others])
     departure, skill = anomaly.departure, anomaly.skill
     if statement.synthetic:
         # The error is the weather of some weeks before, which has the right size and persistence.
@@ -217,11 +217,12 @@ class DriverOutlook:
         heard = with_others and known.inputs is not Inputs.OBSERVED_WEATHER
         read = _hours_read(known, days - PAST_DAYS)
         lagged = known.lagged_outlook(read, _LAGGED_WITHIN, driver.outlook) if heard else Outlook({}, {})
-        others: list[Statement | None] = [None] * (1 + len(driver.other_outlooks)) * with_others
+        others: list[Statement | None] = [None for _ in (lagged, *driver.other_outlooks) if with_others]
         if lagged.values:
             # It follows on after an empty day, so that one fit of the curve serves both.
             columns, skill = self._read(lagged)
-            columns[:, :OVERLAP_DAYS] = self._columns[:, FIRST_READ:PAST_DAYS]
+            if self._variable:
+                columns[:, :OVERLAP_DAYS] = self._columns[:, FIRST_READ:PAST_DAYS]
             both = self._power(past, np.hstack([self._columns, columns[:, :1] * np.nan, columns]))
             said, others[0] = both[:days], Statement(both[days + 1 :].copy(), skill, False)
         else:

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -29,25 +28,26 @@ class SavedMemo(Memo):
         self._folder = store.path / "memo"
         self._pruned = False
 
-    def recall_saved(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        return self.recall(key, lambda: self._read_or_compute(key, compute))
-
-    def _read_or_compute(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        path = self._folder / f"{hashlib.sha256(f'{_version()} {key}'.encode()).hexdigest()[:32]}.bin"
+    def saved(self, key: str) -> Arrays | None:
+        path = self._path(key)
         with suppress(OSError):
             content = path.read_bytes()
             if hashlib.sha256(content[_CHECKSUM_BYTES:]).digest() == content[:_CHECKSUM_BYTES]:
                 with suppress(OSError):
                     path.touch()
                 return dict(np.load(io.BytesIO(content[_CHECKSUM_BYTES:]), allow_pickle=False))
-        arrays = compute()
+        return None
+
+    def save(self, key: str, arrays: Arrays) -> None:
         with suppress(OSError):
             self._prune()
             packed = io.BytesIO()
             np.savez(packed, allow_pickle=False, **arrays)
-            with replacing(path, durable=False) as scratch:
+            with replacing(self._path(key), durable=False) as scratch:
                 scratch.write_bytes(hashlib.sha256(packed.getvalue()).digest() + packed.getvalue())
-        return arrays
+
+    def _path(self, key: str) -> Path:
+        return self._folder / f"{hashlib.sha256(f'{_version()} {key}'.encode()).hexdigest()[:32]}.bin"
 
     def _prune(self) -> None:
         if self._pruned:
@@ -65,7 +65,7 @@ class SavedMemo(Memo):
 def _version() -> str:
     """A hash of what makes the numbers: the code, its fitted constants, Python and the libraries."""
     package, digest = Path(epf_cli.__file__).parent, hashlib.sha256(sys.version.encode())
-    for folder in ("market", "data", "features", "models", "papers", "forecasting"):
+    for folder in ("market", "data", "features", "models", "papers", "forecasting", "evaluation"):
         for path in sorted((package / folder).rglob("*")):
             if path.is_file() and path.suffix != ".pyc":
                 digest.update(path.read_bytes())

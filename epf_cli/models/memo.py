@@ -35,4 +35,17 @@ class Memo:
 
     def recall_saved(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         """A result that is worth keeping between runs too, if this memo has a place for that."""
-        return self.recall(key, compute)
+
+        def read_or_compute() -> Arrays:
+            if (arrays := self.saved(key)) is None:
+                self.save(key, arrays := compute())
+            return arrays
+
+        return self.recall(key, read_or_compute)
+
+    def saved(self, key: str) -> Arrays | None:
+        """What an earlier run has saved under a key."""
+        return None
+
+    def save(self, key: str, arrays: Arrays) -> None:
+        """A memo without a folder drops them."""

@@ -6,6 +6,7 @@ import sys
 import threading
 import tomllib
 from datetime import date
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -312,6 +313,23 @@ main([sys.argv[1], "--nthreads=2", "--no-nanny", "--no-dashboard", "--host=127.0
 """
 
 
+def assert_resumes(market, scheduler):
+    """Days that the cluster has finished are not sent to it again, unless their data has changed."""
+
+    def evaluate(last, *where):
+        with patch.object(workers, "_on_cluster", wraps=workers._on_cluster) as sent:
+            table = market.table("evaluate", "--model", "naive", "--from", "2022-10-02", "--to", last, *where)
+        return table, [day for call in sent.call_args_list for stretch in call.args[3] for day in stretch]
+
+    there = ("--scheduler", scheduler)
+    assert evaluate("2022-10-04", *there)[1] == [0, 1, 2]
+    table, days = evaluate("2022-10-06", *there)
+    assert days == [3, 4]
+    pd.testing.assert_frame_equal(table, evaluate("2022-10-06")[0])
+    market.add(pd.DataFrame({"time": [pd.Timestamp("2022-10-04 12:00Z")], "price": 111.0}))
+    assert evaluate("2022-10-06", *there)[1] == [3, 4]
+
+
 def test_a_cluster_that_shares_no_disk_gives_the_same_trials_and_backtests(market, scheduler):
     worker = subprocess.Popen([sys.executable, "-c", WORKER, scheduler, market.cache], cwd=ROOT)
     try:
@@ -319,7 +337,8 @@ def test_a_cluster_that_shares_no_disk_gives_the_same_trials_and_backtests(marke
             client.wait_for_workers(1, 120)
             assert_same_as_in_this_process(market, ("--scheduler", scheduler), Workers(scheduler=scheduler))
             (done,) = client.run(lambda dask_worker: dask_worker.state.executed_count).values()
-        assert done == 9 + 2
+            assert done == 9 + 2
+            assert_resumes(market, scheduler)
     finally:
         worker.kill()
         worker.wait()

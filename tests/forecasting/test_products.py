@@ -207,7 +207,7 @@ def test_bad_input_is_refused(trader, arguments, said):
 
 def test_evaluate_scores_the_products_that_the_command_gives(trader):
     span = ("--from", "2024-10-19", "--to", "2024-11-20", "--every", 8)
-    summary = trader.summary("evaluate", "--products", *NAIVE, *span, "-o", "scored.parquet")
+    summary = trader.summary("evaluate", "--products", *NAIVE, *span, "--jobs", 2, "-o", "scored.parquet")
     rows, issued = pd.read_parquet("scored.parquet"), trader.table("products", *FRIDAY)
     pd.testing.assert_frame_equal(rows[list(issued)].head(len(issued)), issued)
     weeks = rows[(rows["market"] == "DE/FR") & (rows["product"] == "week-peak")]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from epf_cli.data.catalogue import Variable, variable
 from epf_cli.data.column import Flags, Floats
@@ -121,8 +122,11 @@ def earlier_peaks(values: Floats, first_hour: int, days: int, least_days: int) -
     """For each hour, the highest value of so many days before its own, counted in UTC."""
     lead = first_hour % 24
     by_day = np.pad(values, (lead, -(lead + len(values)) % 24), constant_values=np.nan).reshape(-1, 24)
-    peaks = pd.Series(np.fmax.reduce(by_day, axis=1)).rolling(days, min_periods=least_days).max().shift()
-    return np.repeat(peaks.to_numpy(), 24)[lead : lead + len(values)]
+    highs = np.fmax.reduce(np.ascontiguousarray(by_day.T))
+    windows = sliding_window_view(np.concatenate([np.full(days, np.nan), highs[:-1]]), len(highs))
+    seen = np.concatenate([np.zeros(days + 1, int), np.cumsum(~np.isnan(highs[:-1]))])
+    peaks = np.where(seen[days:] - seen[:-days] >= least_days, np.fmax.reduce(windows), np.nan)
+    return np.repeat(peaks, 24)[lead : lead + len(values)]
 
 
 def figure(value: float) -> str:
