@@ -172,9 +172,10 @@ def _is_odd_step(month: Floats, step: float, smooth: _Smoothness) -> bool:
     if smooth is _LOAD and step < 0:
         # Where rooftop solar takes noon's load towards zero, a small fall is a large share of it.
         beyond *= min(np.exp(month[-1] - median(month)) * 1.4, 1)
-    roughness = np.quantile(np.abs(present(np.diff(steps))), 0.99) if np.isfinite(np.diff(steps)).any() else 0
-    if beyond > np.clip(1.5 * roughness, smooth.step, 1.6 * smooth.step):
-        return True
+    if beyond > smooth.step:
+        bends = np.abs(present(np.diff(steps)))
+        if beyond > min(1.5 * np.quantile(bends, 0.99) if len(bends) else 0, 1.6 * smooth.step):
+            return True
     # A few odd steps at this hour do not make another one usual.
     return bool(beyond > smooth.step / 2 and abs(step - median(alike[:7, 1])) > 1.9 * smooth.step)
 

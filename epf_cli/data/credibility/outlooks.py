@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from epf_cli.market.clock import Hours
 Observed = Callable[[str, datetime], Floats]
 """A column's credible values of the weeks before a moment, by the hour."""
 
-_REMEMBERED_HOURS = 16 * 24
+# Sixteen days are remembered, between two empty rows that stand for all other hours.
+_ROWS = np.arange(16 * 24 + 2)
 
 
 class OutlookJudge:
@@ -37,7 +39,7 @@ class OutlookJudge:
         self._least_steps = np.array([one.least_step for one in tolerances])
         self._negligible = np.array([one.negligible for one in tolerances])
         self._first_hour = 0
-        self._expected: Floats = np.empty((0, len(columns)))
+        self._expected: Floats = np.full((1, len(columns)), np.nan)
 
     def verdict(self, issued: datetime, hours: Hours, stored: Floats) -> tuple[Floats, tuple[Doubt, ...]]:
         """The values [hour, column] with a gap for each that is not credible, and why."""
@@ -46,7 +48,8 @@ class OutlookJudge:
         doubted, reasons = (stored < self._lowest) | (stored > self._highest), {}
         for place in _places(doubted.any(axis=0)):
             reasons[place] = f"has the value {figure(stored[doubted[:, place], place][0])}, which cannot be"
-        earlier, left = self._recall(hours), stored + self._offsets
+        # Sums over the hours are several times quicker where each column lies in one piece.
+        earlier, left = np.asfortranarray(self._recall(hours)), np.asfortranarray(stored + self._offsets)
         for place, finding in self._findings(issued, left, earlier):
             doubted[finding.start : finding.end, place], reasons[place] = True, finding.reason
         doubts = []
@@ -112,22 +115,18 @@ class OutlookJudge:
         return bool(np.ptp(alike) == 0 if len(alike) > 1 else value % step == 0)
 
     def _recall(self, hours: Hours) -> Floats:
-        rows = hours - self._first_hour
-        held = (rows >= 0) & (rows < len(self._expected))
-        earlier = np.full((len(hours), len(self._columns)), np.nan)
-        earlier[held] = self._expected[rows[held]]
-        return earlier
+        return self._expected.take(hours - self._first_hour + 1, axis=0, mode="clip")
 
     def _remember(self, hours: Hours, values: Floats) -> None:
         first_hour = int(hours[0])
-        expected = self._recall(first_hour + np.arange(_REMEMBERED_HOURS))
-        near = hours < first_hour + _REMEMBERED_HOURS
-        expected[hours[near] - first_hour] = values[near]
+        expected = self._recall(first_hour - 1 + _ROWS)
+        expected[np.minimum(hours - first_hour + 1, _ROWS[-1])] = values
+        expected[0] = expected[-1] = np.nan
         self._first_hour, self._expected = first_hour, expected
 
 
-def _places(flags: Flags | np.bool_) -> list[int]:
-    return list(np.flatnonzero(flags).tolist())
+def _places(flags: Any) -> list[int]:
+    return list(flags.nonzero()[0].tolist())
 
 
 def _has_long_run(values: Floats) -> Flags:

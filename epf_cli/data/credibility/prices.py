@@ -148,22 +148,23 @@ def _by_shape(case: Case, values: Floats, start: int, end: int) -> tuple[int, in
         return None
     sizes = np.nanmean(np.abs(recent), axis=1)
     expected = None if case.witness is None else case.witness[start:end]
+    size = np.abs(present(day)).mean()
     for factor in (*(1 / np.array(_FACTORS)), *_FACTORS):
-        mended, level = day / factor, np.nanmean(np.abs(day / factor))
+        mended, level = day / factor, size / factor
         if level < _SUBSTANTIAL:
             continue
         if expected is not None and np.isfinite(expected + day).sum() >= _WHOLE_DAY_HOURS:
             if np.nanmean(np.abs(mended - expected)) < min(np.nanmean(np.abs(day - expected)) / 3, level / 3):
                 return start, end, factor
             continue
+        unseen = sizes.min() / size if factor < 1 else size / sizes.max()
+        if unseen <= 1.6:
+            continue
         unlikeness = np.min(np.nanmean(np.abs(mended - recent), axis=1) / np.fmax(sizes, level))
         last = float(taken(values, start - 1))
         step = abs(mended[0] - last) / max(abs(mended[0]), abs(last), _SUBSTANTIAL)
-        unseen = sizes.min() / (level * factor) if factor < 1 else level * factor / sizes.max()
         joins = step < 0.35 and abs(last) >= _SUBSTANTIAL
-        if (joins and unlikeness < 0.3 and unseen > 1.6) or (
-            unlikeness < 0.2 and unseen > 4.5 and len(recent) == 28
-        ):
+        if (joins and unlikeness < 0.3) or (unlikeness < 0.2 and unseen > 4.5 and len(recent) == 28):
             return start, end, factor
     return None
 
