@@ -42,6 +42,8 @@ def read_result(path: Path, reading: ReadOptions) -> pd.DataFrame:
     if cells.empty and needed is _ANOMALY_COLUMNS:
         return pd.DataFrame(columns=COLUMNS)
     table = typed(replace(sheet, cells=cells), reading, _TEXT)
+    for name in table.columns.intersection(["market", "method", "kind"]):
+        table[name] = table[name].str.upper() if name == "market" else table[name].str.lower()
     for name in needed:
         for line in table.index[table[name].isna()][:1]:
             raise sheet.error(f"{name} is empty.", line)

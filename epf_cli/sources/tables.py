@@ -91,10 +91,11 @@ def typed(
 
 
 def _without_footnotes(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """A footnote may stand in any column. Its row has no time, and no cell that starts like a number."""
+    """A footnote may stand in any column. Its row has no time, and no figure unless it is called a total."""
     undated = cells[cells[keys].isna().all(axis="columns")]
     figures = [
         any(re.match(r"[-+(\u2212€$£\s]*[.,]?\d", str(cell)) for cell in row.dropna())
+        and not any(re.fullmatch(TOTAL, str(cell)) for cell in row.dropna())
         for _, row in undated.head(50).iterrows()
     ]
     return cells.drop(undated.index[: len(figures)][~np.array(figures, bool)]) if figures else cells

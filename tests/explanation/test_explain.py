@@ -113,6 +113,17 @@ def test_any_saved_form_is_explained_alike(found, tmp_path, saved):
     )
 
 
+def test_retyped_names_and_a_row_of_totals_change_nothing(found, tmp_path):
+    epf, path = found
+    rows = pd.read_parquet(path).query("event == 7")
+    retyped = rows.assign(method="Combined", market=["sample", *["SAMPLE"] * (len(rows) - 1)])
+    total = pd.DataFrame({"market": ["Total"], "price": rows["price"].sum()})
+    pd.concat([retyped, total]).to_csv(tmp_path / "retyped.csv", index=False)
+    pd.testing.assert_frame_equal(
+        epf.table("explain", tmp_path / "retyped.csv"), epf.table("explain", path, "--event", 7)
+    )
+
+
 @pytest.mark.parametrize("columns", [slice(None), ["market", "method", "time"]])
 def test_a_filtered_file_names_its_own_market(found, tmp_path, columns):
     epf, path = found
