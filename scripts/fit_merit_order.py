@@ -18,7 +18,7 @@ from epf_cli.features.merit_order import HYPERPARAMETERS_FILE, GaussianProcess
 from scripts.gradient import Sample, gradient
 from scripts.samples import sample_groups
 
-_STEPS, _LEARNING_RATE, _MOMENTUM, _MEMORY = 1200, 0.08, 0.9, 0.99
+_STEPS, _LEARNING_RATE, _MOMENTUM, _MEMORY = 5000, 0.08, 0.9, 0.99
 # Coefficients that can be negative are not fitted as logarithms, and need shorter steps.
 _STEP_FACTORS = {"growth": 0.3, "effective residual load": 0.05}
 # One spike's gradient can be a hundred times the usual. Each sample's is cut to so many median lengths.

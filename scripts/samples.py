@@ -40,7 +40,7 @@ def sample_groups() -> dict[str, tuple[list[Sample], int]]:
         "Europe, each zone with its own outlook": (_samples(list(outlooks.values()), every=29), 2),
         "DE with weather": (_samples([weather], every=3), 2),
         "DE and RO on history": (_samples(history, every=4), 3),
-        "The open benchmark, day 1": (_samples(open_markets, every=6, open_benchmark=True), 5),
+        "The open benchmark, day 1": (_samples(open_markets, every=3, open_benchmark=True), 9),
     }
 
 
