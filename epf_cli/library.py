@@ -138,7 +138,9 @@ def _dataset(
     zones = {}
     for zone, labelled in tables.items():
         if zone == home or zone.name in neighbours_of(home.name):
-            batches = {label: read_frame(table, zone, label, timezone) for label, table in labelled.items()}
+            batches = {
+                label: read_frame(table, zone, label, timezone, declared) for label, table in labelled.items()
+            }
             for label in (label for label in batches if label.startswith("outlooks")):
                 if not all(batch.is_outlook or batch.has_versions for batch in batches[label]):
                     raise BadInputError(f"{label} has no column issued, which says when each became known.")

@@ -73,7 +73,7 @@ class _Replay:
     snapshot: Snapshot
     stage: Stage
     days_early: Mapping[str, int]
-    """By how many days each input that came early is ahead of its schedule."""
+    """By how many days an input is ahead of its schedule. Below zero for one that is late."""
     outlook_age_days: int | None
     neighbours: Mapping[str, Known]
     outcome_ends: tuple[int, ...] | None = None
@@ -274,7 +274,7 @@ class Known(Horizon):
     def replay(self, days_back: int) -> Known:
         """The same forecast so many days earlier, for training and calibration.
 
-        A replay knows nothing that this view does not, and an input that came early here does so there too.
+        A replay knows nothing that this view does not, and an input is as early or late there as it is here.
         Where it needs a synthetic outlook it offers the `outcome`, from which one can be made that is as
         wrong as a real one.
         """
@@ -378,9 +378,18 @@ class Known(Horizon):
         days_before, clock_time = self._stage
         return clock.moment(first_day - days_before * DAY, clock_time, self.market.timezone)
 
+    @property
+    def late_inputs(self) -> tuple[str, ...]:
+        """The user's own inputs that are due for the days ahead, and have not come."""
+        return tuple(name for name, days in self._days_early.items() if days < 0)
+
     @cached_property
     def _days_early(self) -> Mapping[str, int]:
-        """The day-ahead inputs that reach further than they would at this view's stage, up to lead day 1."""
+        """The day-ahead inputs that reach further than they would at this view's stage, up to lead day 1.
+
+        A user's own input may also fall short of the days ahead. Its replays must then do without it, or the
+        bands would be as narrow as if it had come.
+        """
         if self._replay:
             return self._replay.days_early
         at_stage, timezone, early = self._stage_moment(self.first_day), self.market.timezone, {}
@@ -390,16 +399,20 @@ class Known(Horizon):
             due = clock.hour_start(self._policy.end(group, self.market, at_stage, self.first_day))
             for name in (name for name, place in self._data.group_numbers.items() if place == number):
                 reach = clock.hour_start((self.last_hour(name) or 0) + 1 + _MOST_HOURS_MISSING)
-                reached_day = min(clock.market_day(reach, timezone), self.first_day + DAY)
-                if (days := (reached_day - clock.market_day(due, timezone)).days) > 0:
-                    early[name] = days
+                reached_day, due_day = clock.market_day(reach, timezone), clock.market_day(due, timezone)
+                ahead = (min(reached_day, self.first_day + DAY) - due_day).days
+                behind = (due_day - max(reached_day, self.first_day)).days
+                if ahead > 0:
+                    early[name] = ahead
+                elif behind > 0 and name in self._data.declared:
+                    early[name] = -behind
         return early
 
     # How far each column is known.
 
     @cached_property
     def _further(self) -> dict[str, int]:
-        """The first unknown hour of the columns that are known beyond their group's end."""
+        """The first unknown hour of the columns that do not end with their group."""
         snapshot, timezone = self._snapshot, self.market.timezone
         if not self._replay:
             uncut = snapshot.credible if self._policy.shows_all_that_is_held() else snapshot.dated

@@ -69,12 +69,17 @@ class Chp(Thermal):
             return replace(Schedule.idle(horizon), notes=(note,))
         before, demand = State(stored_mwh=before.stored_mwh), self._demand(horizon)
         off, note = Rules(unit, before, horizon.step, zeros, zeros), "The margin is against boilers alone."
-        best = HeatProgram(unit, off, horizon, demand, unit.state.stored_mwh, 0).solve(0, _MOST_NODES)
-        if best is None:
+
+        def cheapest(plant: ChpUnit) -> Operation | None:
+            # A store that was emptied and refilled for nothing would move margin from one day to another.
+            program = HeatProgram(plant, off, horizon, demand, unit.state.stored_mwh, 0)
+            return program.sparing_the_store().solve(0, _MOST_NODES)
+
+        if (best := cheapest(unit)) is None:
             larger = unit.model_copy(
                 update={key: getattr(unit, key).model_copy(update={"heat_mw": demand.max()})}
             )
-            best = HeatProgram(larger, off, horizon, demand, unit.state.stored_mwh, 0).solve(0, _MOST_NODES)
+            best = cheapest(larger)
             note = f"{note[:-1]}, with the {key.replace('_', ' ')} taken as large enough."
         if best is None:
             raise EpfError(f"The solver found no way to make the heat of {self.name} with boilers.")

@@ -13,6 +13,7 @@ from epf_cli.dispatch.schedule import Flags, Horizon
 
 # Per MWh. Both are beyond any price, and heat comes before the store.
 _DRAINING, _IMBALANCE = 1e5, 1e7
+_TIE_BREAK = 1e-4
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class HeatProgram:
             program.require([(1, self._stored[-1:]), (1, program.variables(1, 0, size, -_DRAINING))], end_mwh)
         kept = (1 - store.loss_per_hour) ** step if store else 1
         was_stored = program.previous(self._stored, rules.before.stored_mwh)
-        release = program.variables(rows, -swing, swing)
+        self._release = release = program.variables(rows, -swing, swing)
         program.require([(1, self._stored), (-kept, was_stored), (step, release)], 0, 0)
         heat = [*self._unit.output(unit.heat_per_mwh), *boilers, (1, release)]
         if not elastic:
@@ -91,6 +92,12 @@ class HeatProgram:
         self._program.require(self._net(len(position_mw)), position_mw, position_mw)
         # Implied for a whole commitment, but it mostly spares the search for one.
         self._program.require([(1, self._unit.on[: len(position_mw)])], low=position_mw > 0)
+        return self
+
+    def sparing_the_store(self) -> "HeatProgram":
+        """Of equally cheap operations, the one that draws least on the store."""
+        drawn = self._program.variables(len(self._release), 0, np.inf, -_TIE_BREAK)
+        self._program.require([(1, drawn), (-1, self._release)], 0)
         return self
 
     def in_lots(self, near_mw: Floats, reach_mw: float) -> "HeatProgram":

@@ -28,6 +28,7 @@ _END_HEADER = re.compile(
 )
 _HOURS_HEADER = re.compile(r"((duration|dauer)_?)?[(\[]?(hours|h|stunden)[)\]]?")
 _LIKE_A_VALUE = re.compile(r"p?_?(min|max)|(.*_)?(until|end|ende|to|bis)(\b|_)")
+_ASSET_HEADER = re.compile(r"(asset|plant|unit|block|anlage|kraftwerk)(_?(name|id))?")
 _BARE_DAY = r"\d+[-./]\d+[-./]\d+"
 _CLOCK = r"\d\d?:\d\d(:00)?"
 _RANGE = "\\s+(?:-|to|until|bis)\\s+|\\s*[\u2013\u2014]\\s*"
@@ -44,7 +45,7 @@ class _Entries(Sheet):
 
 
 def read_limits(
-    asset: Description, capacity_mw: float, path: Path, market: Market, reading: ReadOptions
+    name: str, asset: Description, capacity_mw: float, path: Path, market: Market, reading: ReadOptions
 ) -> pd.DataFrame:
     """`time`, `until`, `min_mw` and `max_mw`, from the asset's file at `path` and the table that it names."""
     tables, timezone = [], market.timezone
@@ -56,7 +57,9 @@ def read_limits(
         )
     if asset.limits_file:
         reading = replace(reading, timezone=asset.timezone or reading.timezone)
-        sheet = open_table(path.parent / asset.limits_file, market, reading, _VALUES)
+        sheet = _own_rows(
+            open_table(path.parent / asset.limits_file, market, reading, _VALUES), name, path.stem
+        )
         if len(sheet.cells):
             tables.append(_spans(sheet, capacity_mw, timezone, reading))
     if not tables:
@@ -86,6 +89,23 @@ def bounds(
             rows = slice(*span)
             low[rows], high[rows] = np.maximum(low[rows], least), np.minimum(high[rows], most)
     return low, high
+
+
+def _own_rows(sheet: Sheet, name: str, file_name: str) -> Sheet:
+    """A site keeps one list for all its assets. A row that names none holds for all."""
+    for header, column in sheet.cells.items():
+        named = column.dropna().astype("str").str.strip().str.casefold()
+        named = named[~named.isin(["", "mw"])]
+        own = named.isin([name.casefold(), file_name.casefold()])
+        if own.any() and (_ASSET_HEADER.fullmatch(tidy_name(header)) or tidy_name(header) == "name"):
+            return replace(sheet, cells=sheet.cells.drop(named.index[~own]))
+        if len(named) and _ASSET_HEADER.fullmatch(tidy_name(header)):
+            # Leaving them all out would turn a misspelt name into an outage that is not kept.
+            raise sheet.error(
+                f"{header} names {column[named.index[0]]!r}, and no row names {name!r}. Use that name, leave "
+                "the cell empty for all assets, or add a row for it in which max_mw is its capacity."
+            )
+    return sheet
 
 
 def _spans(sheet: Sheet, capacity_mw: float, timezone: str, reading: ReadOptions) -> pd.DataFrame:

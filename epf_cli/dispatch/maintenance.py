@@ -53,7 +53,7 @@ def cheapest_windows(plan: Plan, hours: int, progress: Progress = no_progress) -
             rows.append((asset.name, start, start + length, on_paths.mean(), all_costs[0]))
     if not rows:
         raise BadInputError(
-            f"{asset.name} cannot be off for {hours} h at any time and still meet its duties."
+            f"{asset.name} cannot be off for {hours} h at any time and keep to its limits or heat demand."
         )
     return (
         pd.DataFrame(rows, columns=COLUMNS)

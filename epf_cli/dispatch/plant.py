@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from epf_cli.cache.settings import read_toml
 from epf_cli.dispatch.asset import Asset
@@ -32,7 +32,9 @@ _KINDS: dict[str, tuple[type[Description], type[Asset]]] = {
 
 
 class _Kind(BaseModel):
-    kind: Literal["thermal", "battery", "chp"] = "thermal"
+    kind: Annotated[Literal["thermal", "battery", "chp"], BeforeValidator(lambda kind: str(kind).lower())] = (
+        "thermal"
+    )
 
 
 def read_plant(path: Path, market: Market, reading: ReadOptions | None = None) -> Asset:
@@ -41,7 +43,7 @@ def read_plant(path: Path, market: Market, reading: ReadOptions | None = None) -
     description, reading = read_toml(path, shape), reading or ReadOptions()
     asset = kind(description.name or path.stem, description, pd.DataFrame(), market)
     capacity = description.capacity_mw if isinstance(description, Unit) else asset.most_mw
-    asset = replace(asset, limits=read_limits(description, capacity, path, market, reading))
+    asset = replace(asset, limits=read_limits(asset.name, description, capacity, path, market, reading))
     if isinstance(asset, Battery) and (asset.limits["min_mw"] > 0).any():
         raise BadInputError(f"{path}: a battery's limits have only max_mw, which holds both ways.")
     if isinstance(asset, Chp):

@@ -120,7 +120,10 @@ def _kept_days(store: Store, asset: Asset) -> dict[date, _KeptDay]:
 def _carried(asset: Asset, prices: Prices, cost: Cost, known: Known | None, store: Store | None) -> State:
     day = prices.day - clock.DAY
     if store is None or (kept := _kept_days(store, asset).get(day)) is None:
-        raise BadInputError(f"No bids for {day} were written before its gate closure, from a sound state.")
+        raise BadInputError(
+            f"No bids for {day} were written in time. Those from after its gate closure, as with --issued, "
+            "or from a stale state do not count."
+        )
     times = clock.intervals(day, day, asset.market.timezone, kept.minutes)
     paid = _paid(known, times, kept.minutes)
     if np.isnan(paid).any():

@@ -32,7 +32,7 @@ def require_recent_prices(known: Known) -> None:
         doubts = [doubt for doubt in recent_doubts(known) if doubt.column == "price"]
         raise StalePricesError(
             f"{_price_lag(known)} That is too old to forecast from. Get newer prices with epf fetch, "
-            f"or forecast from where these end: epf forecast --market {known.market.name} --issued latest"
+            "or add --issued latest to forecast from where these end."
             + "".join(f"\n{line}" for line in doubt_sentences(doubts, known.market))
         )
 
@@ -59,9 +59,11 @@ def stale_inputs(forecast: Forecast) -> tuple[str, ...]:
     span = f"The forecast starts on {known.first_day} and ends on {last_day}; --days takes it further."
     lines = [*doubted_inputs(forecast)[0], *known.unreadable]
     lines += [f"{_price_lag(known)} {span}"] if days_overdue(known) else []
-    for column in forecast.model.inputs_wanted:
-        last = known.last_hour(column)
-        if last is not None and LATE < (known.hours_overdue(column) or 0) * clock.HOUR < DROPPED:
+    used = forecast.model.inputs_used
+    awaited = [column for column in known.late_inputs if column in used and f"outlook:{column}" not in used]
+    for column in dict.fromkeys([*forecast.model.inputs_wanted, *awaited]):
+        last, allowed = known.last_hour(column), timedelta(0) if column in awaited else LATE
+        if last is not None and allowed < (known.hours_overdue(column) or 0) * clock.HOUR < DROPPED:
             lines.append(f"{column} is stale: it ends at {clock.describe(clock.hour_start(last), timezone)}.")
     late: dict[datetime, list[str]] = {}
     for name in forecast.model.outlooks_wanted:

@@ -57,6 +57,7 @@ def issue(
     if gaps := int((~np.isfinite(values)).sum()):
         raise EpfError(
             f"{choice.name} gave no finite forecast for {gaps} of the hours from {known.first_day}."
+            + (" If its inputs do not reach so far, give fewer --days." if gaps < len(hours) else "")
         )
     slots = clock.slot_of_hours(known.lead_slots(days), hours)
     own_quantiles = model.quantiles(known, days, LEVELS)

@@ -315,7 +315,7 @@ def _unit_costs(unit: Unit, cost: Cost, price_unit: str) -> str:
     quotes = " and ".join(
         f"{QUOTE_NAMES[quote.name]} at {quote.price:g} "
         f"({f'close of {quote.close_of}' if quote.close_of else 'as given'}"
-        f"{f', times {quote.factor:.3f} for the net calorific value' if quote.factor != 1 else ''})"
+        f"{f', still to be multiplied by {quote.factor:.3f} to be net' if quote.factor != 1 else ''})"
         for quote in cost.quotes
     )
     boiler = isinstance(unit, ChpUnit) and unit.boiler

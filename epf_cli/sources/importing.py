@@ -1,5 +1,6 @@
 """Importing files into the cache."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,8 @@ def import_files(
     Unless `source` names another, a publisher's downloads go to a source of their own. Files that grossly
     contradict what is held are refused without `replace`.
     """
-    files, batches = read_files(paths, store.market, options or ReadOptions(), source)
+    options = dataclasses.replace(options or ReadOptions(), declared=store.cache.settings.declared)
+    files, batches = read_files(paths, store.market, options, source)
     arriving = dataset_of(store.market, batches)
     arrival, warnings = Import(", ".join(path.name for path in paths)), []
     with store.cache.reading():

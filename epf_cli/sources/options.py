@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -31,6 +31,8 @@ class ReadOptions:
     """The zone is beyond doubt, so that a row for the skipped hour is dropped, whatever its day holds."""
     likely_timezone: str = "Europe/Berlin"
     """The zone to propose for times that have none, unless they give another away."""
+    declared: Collection[str] = ()
+    """The user's own inputs, which the models know as well as any."""
 
 
 class MissingOptionError(BadInputError):

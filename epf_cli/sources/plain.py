@@ -93,9 +93,9 @@ def _may_be_in(header: str, name: str, market: Market) -> bool:
     return not name.startswith("price") or all(unit.base == market.price_unit for unit in units_in(header))
 
 
-def hint(sheet: Sheet, columns: Mapping[str, str], market: Market) -> str | None:
+def hint(sheet: Sheet, columns: Mapping[str, str], market: Market, declared: Collection[str]) -> str | None:
     """What to tell a user whose table has columns that models will not know, if there is anything."""
-    known = {header: name for header, name in columns.items() if kind_of(name) is not Kind.OTHER}
+    known = {h: name for h, name in columns.items() if kind_of(name) is not Kind.OTHER or name in declared}
     guesses = {h: guess(sheet, h, market, len(columns) == 1) for h in columns if h not in known}
     counts = Counter([*known.values(), *guesses.values()])
     proposed = {header: name for header, name in guesses.items() if name and counts[name] == 1}

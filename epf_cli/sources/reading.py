@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -86,7 +86,11 @@ def read_files(
 
 
 def read_frame(
-    frame: pd.DataFrame, market: Market, label: str = "frame", timezone: str | None = None
+    frame: pd.DataFrame,
+    market: Market,
+    label: str = "frame",
+    timezone: str | None = None,
+    declared: Collection[str] = (),
 ) -> list[Batch]:
     """The batches that a file of this table would give. `label` names it in messages.
 
@@ -105,7 +109,7 @@ def read_frame(
     cells = frame_cells(label, frame.reset_index(drop=True).assign(**levels))
     if cells.empty:
         raise BadInputError(f"{label} has no values.")
-    options = ReadOptions(timezone and clock.find_timezone(timezone))
+    options = ReadOptions(timezone and clock.find_timezone(timezone), declared=declared)
     understood, batches = _read(_Frame(Path(label), cells), market, options, IMPORT_SOURCE)
     for warning in understood.warnings:
         warnings.warn(warning, stacklevel=3)
@@ -127,7 +131,7 @@ def _read(
     if layout is None:
         columns = values or plain.plain_columns(sheet, keys, market)
         plain.check_areas(sheet, columns, market)
-        if hint := not values and columns and plain.hint(sheet, columns, market):
+        if hint := not values and columns and plain.hint(sheet, columns, market, options.declared):
             if was_wide and list(columns) == [across.VALUE]:
                 raise sheet.error(f"the table does not say what its values are, and {hint}")
             sheet.warn(str(hint))

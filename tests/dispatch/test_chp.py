@@ -9,6 +9,8 @@ from scipy.optimize import linprog
 from epf_cli.dispatch.chp import Chp
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import ChpUnit
+from epf_cli.dispatch.plant import read_plant
+from epf_cli.dispatch.schedule import Horizon
 from epf_cli.errors import BadInputError
 from epf_cli.market.zones import ZONES
 from tests.dispatch.oracles import (
@@ -148,6 +150,14 @@ def test_the_margin_is_against_the_boiler(epf):
     summary = epf.summary("dispatch", chp(), *saved(one_day({8: 70})), "--report", "page.html")
     assert summary["hours"] == 1
     assert summary["expected_margin"] == pytest.approx(10 * (70 - 80 + 20))
+
+
+def test_a_full_store_that_is_of_no_use_moves_no_margin_between_days(epf):
+    file = chp(kind="CHP", marginal_cost=500, heat_store={"energy_mwh": 120}, state={"stored_mwh": 60})
+    days = prices("2024-06-12", "2024-06-14")[["time"]].assign(issued=issued_for("2024-06-12"), forecast=50.0)
+    plant = read_plant(Path(file), ZONES["DE"])
+    horizon = Horizon.of(days.set_index("time")["forecast"], 60, COST)
+    assert list(plant.alternative(horizon, plant.description.state).details["boiler_heat_mw"]) == [10] * 72
 
 
 def test_a_must_run_plant_is_set_against_a_boiler_that_is_large_enough(epf):

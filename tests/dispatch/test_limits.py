@@ -80,3 +80,15 @@ def test_the_report_lists_the_limits_that_apply(epf):
         {"time": f"{DAY}T05:00:00+00:00", "until": f"{DAY}T20:00:00+00:00", "min_mw": 0, "max_mw": 0}
     ]
     assert f"{START}  {END}     15" in epf(*line()).stdout
+
+
+@pytest.mark.parametrize("header", ["asset", "Plant", "Unit name", "name"])
+def test_a_sites_list_binds_only_the_asset_that_a_row_names(epf, header):
+    rows = [f"Other,{DAY} 01:00,{DAY} 03:00,0", f"UNIT,{START},{DAY} 12:00,0", f",{DAY} 12:00,{END},0"]
+    Path("limits.csv").write_text("\n".join([f"{header},time,until,max_mw", *rows, ""]), "utf-8")
+    assert hours_off(epf.table(*line())) == list(range(6, 21))
+
+
+def test_a_list_that_names_only_other_assets_is_refused(epf):
+    Path("limits.csv").write_text(f"asset,time,until,max_mw\nUnti,{START},{END},0\n", "utf-8")
+    assert "asset names 'Unti', and no row names 'unit'" in epf.refusal(*line())

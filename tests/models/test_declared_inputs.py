@@ -59,3 +59,22 @@ def test_its_first_outlook_informs_the_later_days(name):
         errors.append(np.abs(model.predict(known, 7) - truth)[24:].mean())
     assert "outlook:hint" in model.inputs_used
     assert errors[1] < 0.5 * errors[0]
+
+
+def test_an_input_that_has_not_come_leaves_the_bands_wide_and_is_named(name, epf):
+    epf.cache.mkdir(exist_ok=True)
+    (epf.cache / "epf.toml").write_text('[inputs.hint]\nknown = "D-1 10:00"\n', "utf-8")
+    epf.add(MARKET["2025-07-01":].reset_index())
+    until_today = INPUTS["telling"][: pd.Timestamp("2025-09-09 21:00Z")].rename("hint")
+    until_today.to_csv(path := epf.cache.parent / "hint.csv")
+    assert "Warning" not in epf("import", path).stderr
+    line = ("forecast", "--model", name, "--days", 1, "--issued", "2025-09-09T11:30")
+
+    def width(*more, exit_code=0):
+        return epf.table(*line, *more, exit_code=exit_code).eval("q90 - q10").mean()
+
+    without = width("--without", "hint")
+    assert width(exit_code=3) == pytest.approx(without, rel=0.15)
+    assert "hint is stale" in epf(*line, exit_code=3).stderr
+    epf.add(INPUTS["telling"].drop(until_today.index).rename("hint").reset_index())
+    assert width() < 0.6 * without
