@@ -86,10 +86,11 @@ def test_the_dispatchers_and_the_traders_guides_run(clone):
 def test_the_researchers_guide_runs(clone, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.delitem(sys.modules, "ideas", raising=False)
-    *_, scores = follow(ROOT / "docs/guide-researcher.md")
+    *_, scores, _, against_blind = follow(ROOT / "docs/guide-researcher.md")
     del sys.modules["ideas"]
     assert re.search(r"ideas:Mine +lear .* cannot tell", scores)
     assert re.search(r"ideas:Mine +naive .* ideas:Mine", scores)
+    assert re.search(r"lear +\S*blind.* lear", against_blind), against_blind
     rows = pd.read_parquet("rows.parquet")
     mae = (rows["forecast"] - rows["actual"]).abs().groupby(rows["model"]).mean()
     assert mae["ideas:Mine"] < mae["naive"]

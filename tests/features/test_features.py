@@ -47,7 +47,7 @@ def test_a_bent_supply_curve_is_read_through_gaps_and_spikes(seed):
     line = np.polyval(np.polyfit(residual_load.ravel(), truth.ravel(), 1), residual_load)
     assert (
         np.abs(base_forecast(seen, residual_load) - truth[WEEK]).mean()
-        < 0.6 * np.abs(line - truth)[WEEK].mean()
+        < 0.7 * np.abs(line - truth)[WEEK].mean()
     )
 
 

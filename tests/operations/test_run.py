@@ -88,7 +88,8 @@ def test_settings_choose_the_folder_the_formats_and_a_note(market):
         market, 'csv_style = "de"\n[run]\nfolder = "../desk"\ntables = ["xlsx", "csv"]\nnote = "<i>Ours"'
     )
     market(*NAIVE_RUN)
-    assert len(pd.read_excel("desk/DE/latest.xlsx")) == len(pd.read_csv("desk/DE/latest.csv", sep=";")) == 672
+    workbook = pd.read_excel("desk/DE/latest.xlsx", engine="openpyxl")
+    assert len(workbook) == len(pd.read_csv("desk/DE/latest.csv", sep=";")) == 672
     assert "&lt;i&gt;Ours" in Path("desk/DE/latest.html").read_text("utf-8")
 
 
