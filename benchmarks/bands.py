@@ -1,7 +1,7 @@
-"""How well bands, means and products are calibrated: python -m benchmarks.bands [europe exaa finland]"""
+"""How well bands, means and products are calibrated: python -m benchmarks.bands [PART ...]"""
 
 from contextlib import ExitStack
-from datetime import date
+from datetime import date, time
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from benchmarks.support import (
     add_neighbours,
     europe_store,
     print_table,
+    reference,
     run_parts,
     scratch_store,
 )
@@ -24,14 +25,15 @@ from epf_cli.evaluation.products import MarketRuns, backtest_products, product_s
 from epf_cli.forecasting.saved_state import SavedMemo
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.models.table import ModelChoice
+from epf_cli.sources.importing import import_files
 
 _TRADED_TOGETHER = (("DE", "FR", "NL"), ("HU", "RO"))
 _FINNISH_DAYS = (date(2024, 11, 1), date(2025, 8, 24))
 
 
-def _runs(store: Store, span: tuple[date, date]) -> MarketRuns:
+def _runs(store: Store, span: tuple[date, date], issue_time: time | None = None) -> MarketRuns:
     data = load(store)
-    return MarketRuns(data, rolling_origins(data, *span), [ModelChoice()], SavedMemo(store))
+    return MarketRuns(data, rolling_origins(data, *span, 1, issue_time), [ModelChoice()], SavedMemo(store))
 
 
 def _first_week(runs: MarketRuns, days: int = 7) -> pd.DataFrame:
@@ -78,6 +80,21 @@ def exaa() -> None:
     print_table("Its 80% band by weekday", [by_weekday.map("{:.1%}".format).to_dict()])
 
 
+def early_exaa() -> None:
+    """EXAA's prices are taken to have come at 10:40, well before their usual time."""
+    exaa, rows = pd.read_parquet(reference("de/exaa.parquet")), []
+    eves = exaa["time"].dt.tz_convert("CET").dt.tz_localize(None).dt.normalize() - pd.Timedelta(days=1)
+    exaa["available_at"] = (eves + pd.Timedelta("10:40:00")).dt.tz_localize("CET")
+    with scratch_store("DE", *TRACKS["outlook"]) as store:
+        exaa.to_parquet(path := store.cache.path / "exaa.parquet")
+        import_files(store, [path])
+        for issue_time in (time(10, 45), time(11, 30)):
+            loss = _first_week(_runs(store, TRACK_DAYS, issue_time), days=1)
+            figures = {"MAE": loss["absolute"].mean(), "width": (loss["q90"] - loss["q10"]).mean()}
+            rows.append(_calibration(f"{issue_time:%H:%M}", loss) | figures)
+    print_table("Day 1 with EXAA by issue time, DE 2024, simulated weather forecasts", rows)
+
+
 def finland() -> None:
     with scratch_store("FI", "fi/market.parquet", "fi/outlook.parquet") as store:
         add_neighbours(store, outlooks=False)
@@ -86,4 +103,4 @@ def finland() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(europe, exaa, finland)
+    run_parts(europe, exaa, early_exaa, finland)
