@@ -179,10 +179,16 @@ def main(folder: Path | None) -> None:
     )
     offsets = sample.offsets * np.where(ABOVE, above, below)
     found |= {"tails": tails(sample.errors[:, :7], offsets[:, :7]), "copula": copula(sample.errors, offsets)}
+    write(found)
+
+
+def write(found: dict[str, dict[str, float]]) -> None:
+    """Replaces these parts of the package's constants."""
     rounded = {
         part: {name: float(f"{x:.3g}") for name, x in values.items()} for part, values in found.items()
     }
-    constants.FILE.write_text(json.dumps(rounded, indent=2) + "\n", "utf-8")
+    held = json.loads(constants.FILE.read_text("utf-8"))
+    constants.FILE.write_text(json.dumps(held | rounded, indent=2) + "\n", "utf-8")
     print(f"Wrote {constants.FILE}")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from epf_cli.data.dataset import Floats
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.forecasting.bands import QUANTILES
+from epf_cli.forecasting.constants import fitted
 from epf_cli.forecasting.copula import hourly_scores, row_scores
 from epf_cli.forecasting.issue import Forecast, PastErrors, issue
 from epf_cli.forecasting.paths import prices_at
@@ -23,8 +24,11 @@ _LEAST_DAYS = 5
 _TINY = 1e-6
 
 
-def joint_paths(forecasts: Sequence[Forecast], count: int) -> list[Floats]:
-    """For each forecast, [path, row]. Each market's paths follow its own bands."""
+def joint_paths(forecasts: Sequence[Forecast], count: int, pull: float | None = None) -> list[Floats]:
+    """For each forecast, [path, row]. Each market's paths follow its own bands.
+
+    `pull` is for the script that fits it. `_mixer` says what it does.
+    """
     names = [one.known.market.name for one in forecasts]
     hours = [clock.hour_numbers(one.table["time"]) for one in forecasts]
     first, last = min(each[0] for each in hours), max(each[-1] for each in hours)
@@ -33,7 +37,8 @@ def joint_paths(forecasts: Sequence[Forecast], count: int) -> list[Floats]:
         days = clock.market_days(
             clock.times_of(np.arange(first, last + 1)), forecasts[0].known.market.timezone
         )
-        _correlate(scores, (days - days[0]).days.to_numpy(), _shared_errors(forecasts))
+        pull = fitted("markets")["pull"] if pull is None else pull
+        _correlate(scores, (days - days[0]).days.to_numpy(), _shared_errors(forecasts), pull)
     return [
         prices_at(
             one.table[list(QUANTILES)].to_numpy(), row_scores(name, rows, own[rows - first]), one.limits
@@ -42,7 +47,7 @@ def joint_paths(forecasts: Sequence[Forecast], count: int) -> list[Floats]:
     ]
 
 
-def _correlate(scores: Floats, lead_of_hour: np.ndarray, errors: Floats) -> None:
+def _correlate(scores: Floats, lead_of_hour: np.ndarray, errors: Floats, pull: float) -> None:
     """Mixes independent `scores` [market, hour, path] until they are correlated as `errors` were.
 
     Markets share a day's level more closely than its shape, so the two are mixed apart.
@@ -54,7 +59,7 @@ def _correlate(scores: Floats, lead_of_hour: np.ndarray, errors: Floats) -> None
         if days.shape[1] >= _LEAST_DAYS:
             normal = _normal_scores(days)
             levels = normal.mean(axis=2, keepdims=True)
-            mixers = _mixer(levels), _mixer(normal - levels)
+            mixers = _mixer(levels, pull), _mixer(normal - levels, pull)
         if mixers is None:
             raise TooLittleHistoryError(
                 "These markets have too few recent days of prices in common to tell how their errors hang "
@@ -92,11 +97,14 @@ def _normal_scores(errors: Floats) -> Floats:
     return scores * (np.ptp(errors, axis=(1, 2), keepdims=True) > 0)
 
 
-def _mixer(samples: Floats) -> Floats:
+def _mixer(samples: Floats, pull: float) -> Floats:
     """The Cholesky factor of the markets' correlation, by Gnanadesikan and Kettenring's robust estimate.
 
     Coupled markets move as one on most days and part on a few. Pearson's correlation is ruled by those few,
     and would make the band of a spread too wide for the rest.
+
+    Two markets' bands differ by chance as well, which parts their paths a second time. So a positive
+    correlation r is raised by `pull` * r * (1 - r). Markets that have nothing in common stay independent.
     """
 
     def deviation(values: Floats) -> Floats:
@@ -106,7 +114,9 @@ def _mixer(samples: Floats) -> Floats:
     samples = samples - np.median(samples, axis=1, keepdims=True)
     samples /= deviation(samples)[:, None]
     sums, differences = (deviation(samples[:, None] + sign * samples) ** 2 for sign in (1, -1))
+    correlation = (sums - differences) / (sums + differences)
+    correlation += pull * np.maximum(correlation, 0) * (1 - correlation)
     # Estimates made pair by pair may contradict each other, which shows as an eigenvalue below zero.
-    values, vectors = np.linalg.eigh((sums - differences) / (sums + differences))
+    values, vectors = np.linalg.eigh(correlation)
     factor = np.linalg.cholesky(vectors * np.maximum(values, _TINY) @ vectors.T)
     return (factor / np.linalg.norm(factor, axis=1, keepdims=True)).astype(np.float32)

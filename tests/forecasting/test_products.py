@@ -11,7 +11,7 @@ import time_machine
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
 from epf_cli.forecasting.from_cache import forecast
-from epf_cli.forecasting.joint_paths import PATHS
+from epf_cli.forecasting.joint_paths import PATHS, _mixer
 from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from epf_cli.reports.export import write_workbook
@@ -235,3 +235,12 @@ def test_the_workbook_has_days_products_intervals_and_bids(trader):
     assert (read["bids"]["asset"][0], read["about"]["meaning"].iloc[-1]) == ("=plant", "load is stale")
     compared = home.summary("evaluate", *NAIVE, "--compare", "week.xlsx")["overall"]
     assert compared[0]["mae"] == pytest.approx(compared[1]["mae"])
+
+
+@pytest.mark.parametrize(("correlation", "pulled"), [(-0.5, -0.5), (0, 0), (0.5, 0.6), (0.9, 0.936)])
+def test_only_markets_that_move_together_are_pulled_closer(correlation, pulled):
+    errors = np.random.default_rng(0).multivariate_normal(
+        [0, 0], [[1, correlation], [correlation, 1]], 50_000
+    )
+    factor = _mixer(errors.T, pull=0.4)
+    assert factor @ factor.T == pytest.approx(np.array([[1, pulled], [pulled, 1]]), abs=0.015)
