@@ -17,11 +17,14 @@ from epf_cli.data.catalogue import Kind, kind_of, schedule_of
 from epf_cli.market import clock
 
 _MORNINGS = pd.date_range("2024-01-01 11:15", "2024-12-30 11:15", tz="Europe/Berlin")
+# How often each runs, and its line. The quickest run counts.
 _COMMANDS = {
-    "status": ("status",),
-    "prepare": ("prepare",),
-    "forecast --issued, repeated": ("forecast", "--issued", "2024-12-30T11:30"),
-    "evaluate, naive, four weeks": ("evaluate", "--model", "naive"),
+    "evaluate, four weeks, the first time": (1, "evaluate"),
+    "the same, repeated": (3, "evaluate"),
+    "evaluate --model naive": (3, "evaluate", "--model", "naive"),
+    "forecast --issued, repeated": (3, "forecast", "--issued", "2024-12-30T11:30"),
+    "status": (3, "status"),
+    "prepare": (3, "prepare"),
 }
 
 
@@ -50,8 +53,8 @@ def main() -> None:
         fresh.add(aged.values())
         files = [sum(path.is_file() for path in store.cache.path.rglob("*")) for store in (aged, fresh)]
         rows = []
-        for label, line in _COMMANDS.items():
-            old, new = (min(timed_command(store, *line)[0] for _ in range(3)) for store in (aged, fresh))
+        for label, (runs, *line) in _COMMANDS.items():
+            old, new = (min(timed_command(store, *line)[0] for _ in range(runs)) for store in (aged, fresh))
             rows.append({"command": label, "aged (s)": old, "fresh (s)": new, "ratio": old / new})
     print_table(
         f"A year of daily fetches ({files[0]} files) against the same values at once ({files[1]})", rows

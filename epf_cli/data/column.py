@@ -48,38 +48,42 @@ class CredibleColumn:
 
     def __init__(self, name: str, first_hour: int, column: Column, doubts: tuple[Doubt, ...]) -> None:
         self._name, self._first_hour, self.doubts = name, first_hour, doubts
-        # The NaN before and after stand for all the hours outside the span.
-        self._values = np.pad(column.values, 1, constant_values=np.nan)
-        self._quarters = None
-        if column.quarters is not None:
-            self._quarters = np.pad(column.quarters, ((1, 1), (0, 0)), constant_values=np.nan)
+        self._values, self._quarters = np.ascontiguousarray(column.values), column.quarters
 
     def at(self, hours: Hours, end: int) -> Floats:
         """NaN from the hour `end` on."""
-        found = self._values.take(hours - (self._first_hour - 1), mode="clip")
-        found[hours >= end] = np.nan
-        return found
+        return self._rows(self._values, hours, end)
 
     def quarters_at(self, hours: Hours, end: int) -> Floats:
         """The four values within each hour, on a new last axis."""
         if self._quarters is None:
             return np.full((*hours.shape, 4), np.nan)
-        found = self._quarters.take(hours - (self._first_hour - 1), axis=0, mode="clip")
-        found[hours >= end] = np.nan
+        return self._rows(self._quarters, hours, end)
+
+    def _rows(self, table: Floats, hours: Hours, end: int) -> Floats:
+        places, count = (
+            np.subtract(hours, self._first_hour, dtype=np.int64),
+            min(end - self._first_hour, len(table)),
+        )
+        if count <= 0:
+            return np.full(hours.shape + table.shape[1:], np.nan)
+        found = table.take(places, axis=0, mode="clip")
+        # Read without their sign, the places before the first lie beyond the last.
+        found[places.view(np.uint64) >= count] = np.nan
         return found
 
     @cached_property
     def hours(self) -> Hours:
         """The hours that have a value."""
-        return _hours_of(self._first_hour - 1, np.packbits(~np.isnan(self._values)).tobytes())
+        return _hours_of(self._first_hour, np.packbits(~np.isnan(self._values)).tobytes())
 
     @cached_property
     def hashes(self) -> Hashes:
         """For each n, a hash of the first n hours. A gap adds nothing to it."""
-        rows = _hour_hashes(self._first_hour, len(self._values) - 2)
-        cells = {self._name: self._values[1:-1]}
+        rows = _hour_hashes(self._first_hour, len(self._values))
+        cells = {self._name: self._values}
         if self._quarters is not None:
-            cells |= {f"quarter {n}": self._quarters[1:-1, n] for n in range(4)}
+            cells |= {f"quarter {n}": self._quarters[:, n] for n in range(4)}
         return running_sum(row_hashes(rows, list(cells), list(cells.values())))
 
 

@@ -11,11 +11,12 @@ Hashes = NDArray[np.uint64]
 
 
 def row_hashes(keys: Hashes, columns: Sequence[str], values: Sequence[NDArray[np.floating[Any]]]) -> Hashes:
-    """For each row, the sum over its cells. An empty cell counts for nothing."""
+    """For each row, the sum over its cells. An empty cell counts for nothing. The keys are hashes already."""
     total = np.zeros(len(keys), np.uint64)
     for name, column in zip(pd.util.hash_array(np.array(columns, dtype=object)), values, strict=True):
-        cells = pd.util.hash_array(pd.util.hash_array(column) ^ (keys + name))
-        total += np.where(np.isnan(column), np.uint64(0), cells)
+        bits = np.add(column, 0.0, dtype=float).view(np.uint64)  # Adding zero drops the sign of a zero.
+        cells = pd.util.hash_array(bits ^ (keys + name))
+        np.add(total, cells, out=total, where=~np.isnan(column))
     return total
 
 

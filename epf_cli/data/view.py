@@ -80,6 +80,10 @@ class Known(KnownValues):
         """This view as it would be if nothing were doubted. Never forecast from it."""
         return replace(self, _data=self._data.credulous())
 
+    def prices_only(self) -> Known:
+        """This view without neighbours, outlooks, or any column that says nothing about the price itself."""
+        return Known(self._data.prices_only, self.issued, self.first_day, self._policy)
+
     # Other zones.
 
     @property

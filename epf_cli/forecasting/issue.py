@@ -49,6 +49,8 @@ def issue(
     """A forecast with bands. By default it has the resolution that the market then traded in."""
     choice = (choice or ModelChoice()).as_of(known)
     memo = choice.memo_within(memo or Memo())
+    whole, only_prices = known, choice.model_type.reads_only_prices
+    known = known.prices_only() if only_prices else known
     _require_history(known, choice)
     model = choice.model_type(known, choice.parameters, memo)
     known = known.resting_on(model.outlook_groups)
@@ -93,7 +95,7 @@ def issue(
             "basis": model.basis,
         }
     )
-    return Forecast(table, known, model, minutes, limits, errors)
+    return Forecast(table, whole if only_prices else known, model, minutes, limits, errors)
 
 
 def traded_minutes(known: Known) -> int:

@@ -43,6 +43,8 @@ class Model(ABC):
     """How many days of prices `predict` needs."""
     calibration_days: ClassVar[int] = 182
     """How many daily replays give the bands."""
+    reads_only_prices: ClassVar[bool] = False
+    """Such a model is shown nothing else, which spares going through the other columns' versions."""
 
     setup: Hashable = None
     """The choices made for this forecast, in a value whose `repr` is the same in every process."""

@@ -13,6 +13,7 @@ _WEEKS_SEARCHED = 8
 
 class Naive(Model):
     least_history_days = 7
+    reads_only_prices = True
 
     def predict(self, known: Known, days: int) -> Floats:
         return known.at("price", _copied_hours(known, days))
