@@ -1,6 +1,9 @@
 """Writes completions/ and docs/commands.md from the commands themselves: `make generated`."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ from epf_cli.cli.app import app
 ROOT = Path(__file__).parent.parent
 SCRIPTS = {"bash": "epf.bash", "zsh": "epf.zsh", "fish": "epf.fish", "powershell": "epf.ps1"}
 
+_FLAG = re.compile(r"--[\w-]+")
 _INTRODUCTION = """\
 # Commands
 
@@ -44,26 +48,39 @@ def generated() -> dict[Path, str]:
 
 
 def _page() -> str:
+    """An option that several commands have is explained once."""
     commands = typer.main.get_command(app).commands
-    common = [option for option in commands["prepare"].params if _is_common(option)]
+    common = _rows(commands["prepare"], common=True)
+    own = {name: _rows(command, common=False) for name, command in commands.items()}
+    shared = [row for row, count in Counter(chain(*own.values())).items() if count > 1]
     parts = [_INTRODUCTION, "## Common options", "Every command but `demo` takes these, after its name."]
-    parts.append(_table(commands["prepare"], common))
+    parts += [
+        _table(common),
+        "## Shared options",
+        "Each command below names those that it takes.",
+        _table(shared),
+    ]
     for name, command in commands.items():
         parts += [f"## `epf {name}`", command.help]
-        if own := [option for option in command.params if not _is_common(option)]:
-            parts.append(_table(command, own))
+        if rows := [row for row in own[name] if row not in shared]:
+            parts.append(_table(rows))
+        if flags := [_FLAG.search(usage)[0] for usage, meaning in own[name] if (usage, meaning) in shared]:
+            parts.append(f"Shared: {', '.join(f'`{flag}`' for flag in flags)}.")
         parts.append(f"```sh\n{command.epilog.removeprefix('Example: ')}\n```")
     return "\n\n".join([*parts, _COMPLETION])
 
 
-def _is_common(option: Any) -> bool:
-    return option.rich_help_panel == "Common options"
-
-
-def _table(command: Any, options: Iterable[Any]) -> str:
+def _rows(command: Any, common: bool) -> list[tuple[str, str]]:
+    """The usage and the meaning of each of its common options, or of each other one."""
+    options = (option for option in command.params if (option.rich_help_panel == "Common options") == common)
     records = filter(None, (option.get_help_record(typer.Context(command)) for option in options))
-    rows = [[f"`{usage}`", " ".join(meaning.split())] for usage, meaning in records]
-    lines = [" | ".join(cell.replace("|", r"\|") for cell in row) for row in rows]
+    return [(usage, " ".join(meaning.split())) for usage, meaning in records]
+
+
+def _table(rows: Iterable[tuple[str, str]]) -> str:
+    lines = [
+        " | ".join(cell.replace("|", r"\|") for cell in (f"`{usage}`", meaning)) for usage, meaning in rows
+    ]
     return "\n".join(["| Option | Meaning |", "|---|---|", *(f"| {line} |" for line in lines)])
 
 
