@@ -224,7 +224,11 @@ def _bids_table(plan: Plan) -> list[Block]:
     rows = orders.groupby("order", sort=False).agg(columns).reset_index()
     rows["order"] = rows["order"].str.removeprefix(f"{plan.asset.name} {plan.prices.day} ")
     rows = rows.rename(columns={"time": "from", "limit_price": "limit"})
-    formats = dict.fromkeys(("from", "until"), "%H:%M") | {"MWh": ",.1f"}
+    ends = rows["until"].dt.tz_convert(plan.asset.market.timezone)
+    rows["until"], formats = (
+        ends.dt.strftime("%H:%M").replace("00:00", "24:00"),
+        {"from": "%H:%M", "MWh": ",.1f"},
+    )
     return [Table(f"Bids of {plan.asset.name} for {plan.prices.day}", rows, formats, page_only=True)]
 
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -265,6 +266,12 @@ def test_a_name_stays_text_on_the_page(epf):
     page = Path("page.html").read_text("utf-8")
     assert "Runs of &lt;b&gt;A" in page
     assert "<b>A</b>" not in page
+
+
+def test_a_block_that_lasts_to_midnight_ends_at_24_on_the_page(epf):
+    epf("dispatch", asset(), *saved(one_day(100)), "--bids", "bids.csv", "--report", "page.html")
+    cells = re.sub(r"<[^>]*>", " ", Path("page.html").read_text("utf-8"))
+    assert re.search(r"B01\s+block\s+00:00\s+24:00", cells)
 
 
 def test_days_that_are_over_are_not_scheduled_when_prices_are_late(epf):
