@@ -22,12 +22,14 @@ from epf_cli.cache.store import Store
 from epf_cli.evaluation.backtest import backtest, rolling_origins
 from epf_cli.evaluation.metrics import losses, scores
 from epf_cli.evaluation.products import MarketRuns, backtest_products, product_scores
+from epf_cli.forecasting.paths import price_paths
 from epf_cli.forecasting.saved_state import SavedMemo
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.models.table import ModelChoice
 from epf_cli.sources.importing import import_files
 
 _TRADED_TOGETHER = (("DE", "FR", "NL"), ("HU", "RO"))
+_CHANCE_EDGES, _PATHS = (0, 0.05, 0.2, 0.5, 1), 500
 _FINNISH_DAYS = (date(2024, 11, 1), date(2025, 8, 24))
 
 
@@ -55,6 +57,16 @@ def _calibration(label: str, loss: pd.DataFrame) -> dict[str, object]:
     }
 
 
+def _negative_days(loss: pd.DataFrame) -> pd.DataFrame:
+    """For each day of each forecast, the chance of any negative price, and whether one came."""
+    days = []
+    for _, week in loss.groupby("issued"):
+        leads = week["lead_day"].to_numpy()
+        stated = pd.DataFrame(price_paths(week, _PATHS).T < 0).groupby(leads).any().mean(axis="columns")
+        days.append(pd.DataFrame({"stated": stated, "came": (week["actual"] < 0).groupby(leads).any()}))
+    return pd.concat(days, ignore_index=True)
+
+
 def europe() -> None:
     hourly = {}
     for zones in _TRADED_TOGETHER:
@@ -65,11 +77,17 @@ def europe() -> None:
             print_table("Products within their 80% band, 2024, simulated outlooks", held.reset_index())
             for zone, runs in zip(zones, markets, strict=True):
                 if zone in EUROPE_SCORED:
-                    hourly[zone] = _calibration(zone, _first_week(runs, MOST_DAYS))
+                    hourly[zone] = _first_week(runs, MOST_DAYS)
     for zone in set(EUROPE_SCORED) - set(hourly):
         with europe_store(zone) as store:
-            hourly[zone] = _calibration(zone, _first_week(_runs(store, EUROPE_DAYS)))
-    print_table("The Europe track, 2024, simulated outlooks", [hourly[zone] for zone in EUROPE_SCORED])
+            hourly[zone] = _first_week(_runs(store, EUROPE_DAYS))
+    print_table(
+        "The Europe track, 2024, simulated outlooks",
+        [_calibration(zone, hourly[zone]) for zone in EUROPE_SCORED],
+    )
+    days = pd.concat(map(_negative_days, hourly.values()))
+    groups = days.groupby(pd.cut(days["stated"], _CHANCE_EDGES, include_lowest=True))
+    print_table("The chance of a negative price on a day", groups.mean().assign(days=groups.size()), digits=3)
 
 
 def exaa() -> None:

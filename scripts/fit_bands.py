@@ -3,9 +3,10 @@
     EPF_REFERENCE_DATA=FOLDER python -m scripts.fit_bands [FOLDER_FOR_REPLAYS]
 
 `auto` is replayed for each day from May 2022, in a dozen zones that are each taken alone, on synthetic
-outlooks. Then three things are fitted in turn, each on errors that the bands had not seen: the weights of the
-signs of risk, by quantile regression; the tails, so that the mean excess beyond q05 and q95 is right; and the
-copula, by least squares on the correlation of the errors' normal scores.
+outlooks. Then these are fitted in turn, each on errors that the bands had not seen: the weights of the signs
+of risk, by quantile regression; the plateau at zero, by the likelihood of the negative prices; the tails, so
+that the mean excess beyond q05 and q95 is right; and the copula, by least squares on the correlation of the
+errors' normal scores.
 """
 
 import json
@@ -16,8 +17,8 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import least_squares, minimize
-from scipy.special import ndtri
+from scipy.optimize import least_squares, minimize, minimize_scalar
+from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from benchmarks.support import TRACKS, scratch_store
@@ -30,14 +31,17 @@ from epf_cli.forecasting.bands import ABOVE, BELOW, LEVELS, ConformalBands, Repl
 from epf_cli.forecasting.copula import shared_covariance
 from epf_cli.forecasting.paths import prices_at
 from epf_cli.forecasting.predictor import Predictor
+from epf_cli.forecasting.zero_plateau import ZeroPlateau
 from epf_cli.market.auction import issue_moment
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 
 FIRST_DAY, END = date(2022, 5, 1), date(2024, 1, 1)
+# Negative prices were rare until 2023, and would make zero look far stickier than it now is.
+NEGATIVE_FROM = date(2023, 1, 1)
 ZONES = ("DE", "FR", "NL", "PL", "RO", "HU", "ES", "IT-NORD", "DK1", "NO2", "SE3", "FI")
-EVERY_DAYS = 2
+EVERY_DAYS, EVERY_HOURS = 2, 5
 SIGNS = {
     "below": ("steep_below", "top_tenth"),
     "above": ("steep_above", "recent_highs", "top_fiftieth"),
@@ -65,6 +69,7 @@ COPULA = {
 class Sample:
     """Forecasts with what came. Arrays start with [forecast, lead day, 24]."""
 
+    medians: Floats
     errors: Floats
     offsets: Floats
     signs: dict[str, Floats]
@@ -103,18 +108,21 @@ def windows(whole: Replays, every: int) -> Iterator[tuple[Replays, Floats]]:
         )
 
 
-def sample_of(zones: list[Replays]) -> Sample:
-    errors, offsets, signs = [], [], []
+def sample_of(zones: list[Replays], since: date = FIRST_DAY) -> Sample:
+    medians, errors, offsets, signs = [], [], [], []
     for whole in zones:
         for replays, prices in windows(whole, EVERY_DAYS):
+            if replays.first_days[-1] < since.toordinal():
+                continue
             bands = ConformalBands(replays)
+            medians.append(replays.forecasts[-1])
             errors.append(prices - replays.forecasts[-1])
             offsets.append(bands.usual_offsets)
             signs.append(bands.signs_of_risk)
     # Each forecast counts alike, whatever its zone's and its year's price level.
     widths = np.ptp(offsets, axis=-1).mean(axis=(1, 2), keepdims=True)
     by_name = {name: np.array([one[name] for one in signs]) for name in signs[0]}
-    return Sample(errors / widths, offsets / widths[..., None], by_name)
+    return Sample(medians / widths, errors / widths, offsets / widths[..., None], by_name)
 
 
 def side_weights(sample: Sample, side: str) -> dict[str, float]:
@@ -154,6 +162,26 @@ def tails(errors: Floats, offsets: Floats) -> dict[str, float]:
     return found
 
 
+def stretched(medians: Floats, distances: Floats, offsets: Floats, stickiness: float) -> Floats:
+    """Distances from the median, on the scale that the offsets are on."""
+    return ZeroPlateau.of(medians[..., None] + offsets, stickiness).stretched(distances[..., None])[..., 0]
+
+
+def zero(medians: Floats, errors: Floats, offsets: Floats) -> dict[str, float]:
+    """The stickiness that tells best, with the tails that go with it, which hours had a negative price."""
+    rows = np.flatnonzero(np.isfinite(errors))[::EVERY_HOURS]
+    medians, errors, offsets = medians.take(rows), errors.take(rows), offsets.reshape(-1, len(LEVELS))[rows]
+    scores = np.linspace(-4.5, 4.5, 91, dtype=np.float32)
+
+    def log_loss(stickiness: float) -> float:
+        at_zero, came = (stretched(medians, one, offsets, stickiness) for one in (-medians, errors))
+        curves = prices_at(offsets, scores[None], tails=tails(came, offsets))
+        chances = ndtr([np.interp(x, curve, scores) for x, curve in zip(at_zero, curves, strict=True)])
+        return -np.log(np.where(medians + errors < 0, chances, 1 - chances)).mean()
+
+    return {"stickiness": minimize_scalar(log_loss, bounds=(0, 4), options={"xatol": 0.01}).x}
+
+
 def copula(errors: Floats, offsets: Floats) -> dict[str, float]:
     """Near hours are few beside all pairs of hours, and shape a path, so they are given more weight."""
     scores = errors / np.abs(np.where(errors > 0, offsets[..., -2], offsets[..., 1]))
@@ -170,15 +198,26 @@ def copula(errors: Floats, offsets: Floats) -> dict[str, float]:
     return dict(zip(COPULA, least_squares(misfit, start, bounds=(least, most), x_scale=start).x, strict=True))
 
 
-def main(folder: Path | None) -> None:
-    sample = sample_of([replayed(zone, folder) for zone in ZONES])
-    found = {side: side_weights(sample, side) for side in SIGNS}
+def with_signs(sample: Sample, weights: dict[str, dict[str, float]]) -> Floats:
+    """The offsets, as far as the signs of risk widen them."""
     below, above = (
-        np.exp(sum(weight * sample.signs[name] for name, weight in found[side].items()))[..., None]
+        np.exp(sum(weight * sample.signs[name] for name, weight in weights[side].items()))[..., None]
         for side in SIGNS
     )
-    offsets = sample.offsets * np.where(ABOVE, above, below)
-    found |= {"tails": tails(sample.errors[:, :7], offsets[:, :7]), "copula": copula(sample.errors, offsets)}
+    return sample.offsets * np.where(ABOVE, above, below)
+
+
+def main(folder: Path | None) -> None:
+    zones = [replayed(zone, folder) for zone in ZONES]
+    sample = sample_of(zones)
+    found = {side: side_weights(sample, side) for side in SIGNS}
+    offsets, recent = (
+        with_signs(sample, found),
+        sample_of([z for z in zones if (z.prices < 0).any()], NEGATIVE_FROM),
+    )
+    found["zero"] = zero(recent.medians[:, :7], recent.errors[:, :7], with_signs(recent, found)[:, :7])
+    errors = stretched(sample.medians, sample.errors, offsets, found["zero"]["stickiness"])
+    found |= {"tails": tails(errors[:, :7], offsets[:, :7]), "copula": copula(errors, offsets)}
     write(found)
 
 

@@ -9,6 +9,6 @@ FILE = Path(__file__).with_name("constants.json")
 
 @cache
 def fitted(part: str) -> dict[str, float]:
-    """`below` and `above` for the bands, `tails` for the distribution, `copula` or `markets`."""
+    """`below` and `above` for the bands, `zero` and `tails` for the distribution, `copula` or `markets`."""
     constants: dict[str, float] = json.loads(FILE.read_text("utf-8"))[part]
     return constants

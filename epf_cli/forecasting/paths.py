@@ -12,6 +12,7 @@ from epf_cli.data.dataset import Floats
 from epf_cli.forecasting.bands import LEVELS, NORMAL_SCORES, QUANTILES
 from epf_cli.forecasting.constants import fitted
 from epf_cli.forecasting.copula import hourly_scores, row_scores
+from epf_cli.forecasting.zero_plateau import ZeroPlateau
 from epf_cli.market import clock
 from epf_cli.market.auction import price_limits
 from epf_cli.market.zones import ZONES, Market, built_in
@@ -31,19 +32,20 @@ def prices_at(
 ) -> Floats:
     """[row, path]: the prices that have these normal scores. `bands` is [row, quantile].
 
-    Between two quantiles the price is linear in the score. Beyond the outer ones a square is added, which
-    makes the tails as heavy as real ones.
+    Between two quantiles the price is linear in the score, but for the plateau at zero. Beyond the outer
+    ones a square is added, which makes the tails as heavy as real ones.
     """
+    median, plateau = bands[:, LEVELS == 0.5], ZeroPlateau.of(bands)
     tails, outer = tails or fitted("tails"), float(NORMAL_SCORES[-1])
     above, below = np.maximum(scores - outer, 0), np.maximum(-scores - outer, 0)
     scores = scores + tails["above"] * above**2 - tails["below"] * below**2
-    slopes = (np.diff(bands) / np.diff(NORMAL_SCORES)).astype(scores.dtype)
+    slopes = (np.diff(plateau.stretched(bands - median)) / np.diff(NORMAL_SCORES)).astype(scores.dtype)
     # Paths come in single precision, which is quicker. It holds only the distance from the median.
     offsets = np.zeros(np.broadcast_shapes(scores.shape, (len(bands), 1)), scores.dtype)
     edges = [-inf, *NORMAL_SCORES[1:-1].tolist(), inf]
     for low, high, slope in zip(edges, edges[1:], slopes.T, strict=False):
         offsets += slope[:, None] * (np.clip(scores, low, high) - min(max(0, low), high))
-    return np.clip(bands[:, LEVELS == 0.5] + offsets, limits[:, :1], limits[:, 1:])
+    return np.clip(median + plateau.in_money(offsets), limits[:, :1], limits[:, 1:])
 
 
 def mean_of(bands: Floats, limits: Floats = _NO_LIMITS) -> Floats:

@@ -3,9 +3,11 @@
 from datetime import UTC, date, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import lognorm, norm, spearmanr
 
+import epf_cli
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
 from epf_cli.forecasting.drivers import drivers_table
@@ -28,6 +30,23 @@ def test_the_mean_is_that_of_the_paths_and_close_to_a_skewed_distributions():
     mean = mean_of(table[QUANTILES].to_numpy())
     assert mean == pytest.approx(price_paths(table, 20_000).mean(axis=0), rel=0.02)
     assert mean == pytest.approx(skewed.mean(), rel=0.03)
+
+
+def test_paths_linger_at_zero_and_still_follow_their_bands():
+    """Moved up by 1,000, the same bands have no zero within reach, and so show the paths without it."""
+    table, far = banded(norm(40, 22)), banded(norm(1040, 22))
+    paths, unstuck = price_paths(table, 20_000), price_paths(far, 20_000) - 1000
+    assert np.quantile(paths, LEVELS) == pytest.approx(table[QUANTILES].iloc[0].to_numpy(), abs=0.5)
+    assert (paths < -10).mean() < 0.5 * (unstuck < -10).mean()
+    np.testing.assert_allclose(paths[unstuck > 15], unstuck[unstuck > 15], atol=0.01)
+
+
+def test_the_chance_of_a_negative_price_is_about_right_on_real_prices(reference):
+    """A summer of Dutch prices. Bands that passed freely through zero would state a third more hours."""
+    frames = {"NL": pd.read_parquet(reference / "data/europe/NL.parquet")}
+    rows = epf_cli.backtest(frames, "NL", "2023-03-01", "2023-10-31", every=7, model="naive")
+    stated = np.mean([(price_paths(week, 200) < 0).mean() for _, week in rows.groupby("issued")])
+    assert stated == pytest.approx((rows["actual"] < 0).mean(), rel=0.2)
 
 
 @pytest.mark.parametrize("columns", [{}, {"market": "AT"}], ids=["bare", "named"])
