@@ -19,6 +19,7 @@ from epf_cli.forecasting.error_sizes import (
     signal_share,
     usual_sizes,
 )
+from epf_cli.forecasting.zero_plateau import ZeroPlateau
 
 QUANTILES = {"q05": 0.05, "q10": 0.10, "q25": 0.25, "q50": 0.50, "q75": 0.75, "q90": 0.90, "q95": 0.95}
 LEVELS = np.array(list(QUANTILES.values()))
@@ -91,7 +92,10 @@ class ConformalBands:
             np.exp(sum(weight * self.signs_of_risk[name] for name, weight in fitted(side).items()))
             for side in ("below", "above")
         )
-        return self._held_by_floor(self.usual_offsets * np.where(ABOVE, above[..., None], below[..., None]))
+        offsets = self.usual_offsets * np.where(ABOVE, above[..., None], below[..., None])
+        plateau = ZeroPlateau.of(self._forecasts[-1, ..., None] + offsets)
+        # The floor comes from real prices, which have stuck at zero already. So only the higher one counts.
+        return np.maximum(self._held_by_floor(offsets), plateau.in_money(offsets))
 
     @cached_property
     def usual_offsets(self) -> Floats:

@@ -11,7 +11,6 @@ from epf_cli.errors import EpfError, TooLittleHistoryError
 from epf_cli.forecasting.bands import LEVELS, QUANTILES, ConformalBands, widened
 from epf_cli.forecasting.paths import mean_of, row_limits
 from epf_cli.forecasting.predictor import LEAST_REPLAYS, Predictor
-from epf_cli.forecasting.zero_plateau import ZeroPlateau
 from epf_cli.market import clock
 from epf_cli.models.base import Model
 from epf_cli.models.memo import Memo
@@ -80,8 +79,6 @@ def issue(
     times = clock.times_of(hours, minutes)
     limits = row_limits(times, known.market.timezone, known.price_limits)
     values = np.clip(values, *limits.T)
-    if own_quantiles is None:
-        offsets = ZeroPlateau.of(values[:, None] + offsets).in_money(offsets)
     bands = np.clip(values[:, None] + offsets, limits[:, :1], limits[:, 1:])
     if not np.isfinite(bands).all():
         raise EpfError(f"{choice.name} gave no finite forecast for {known.first_day}.")

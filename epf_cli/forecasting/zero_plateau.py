@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 
 from epf_cli.data.dataset import Floats
-from epf_cli.forecasting.bands import LEVELS
 from epf_cli.forecasting.constants import fitted
 
 # The plateau's ends, as shares of the median. A median at or below zero has it in its own errors already.
@@ -31,7 +30,7 @@ class ZeroPlateau:
     def of(cls, bands: Floats, stickiness: float | None = None) -> Self:
         """From the upper half of the bands [..., quantile], which it leaves as it is."""
         stickiness = fitted("zero")["stickiness"] if stickiness is None else stickiness
-        median = bands[..., LEVELS == 0.5]
+        median = bands[..., bands.shape[-1] // 2, None]
         height = np.maximum(median, _TINY)
         added = stickiness * np.clip(bands[..., -1:] - median, 0, np.maximum(median, 0))
         return cls((_TOP - 1) * height, (_TOP - _BOTTOM) * height, added)
