@@ -61,12 +61,10 @@ class CredibleColumn:
         return self._rows(self._quarters, hours, end)
 
     def _rows(self, table: Floats, hours: Hours, end: int) -> Floats:
-        places, count = (
-            np.subtract(hours, self._first_hour, dtype=np.int64),
-            min(end - self._first_hour, len(table)),
-        )
+        count = min(end - self._first_hour, len(table))
         if count <= 0:
             return np.full(hours.shape + table.shape[1:], np.nan)
+        places = np.subtract(hours, self._first_hour, dtype=np.int64)
         found = table.take(places, axis=0, mode="clip")
         # Read without their sign, the places before the first lie beyond the last.
         found[places.view(np.uint64) >= count] = np.nan

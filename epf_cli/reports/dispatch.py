@@ -225,10 +225,8 @@ def _bids_table(plan: Plan) -> list[Block]:
     rows["order"] = rows["order"].str.removeprefix(f"{plan.asset.name} {plan.prices.day} ")
     rows = rows.rename(columns={"time": "from", "limit_price": "limit"})
     ends = rows["until"].dt.tz_convert(plan.asset.market.timezone)
-    rows["until"], formats = (
-        ends.dt.strftime("%H:%M").replace("00:00", "24:00"),
-        {"from": "%H:%M", "MWh": ",.1f"},
-    )
+    rows["until"] = ends.dt.strftime("%H:%M").replace("00:00", "24:00")
+    formats = {"from": "%H:%M", "MWh": ",.1f"}
     return [Table(f"Bids of {plan.asset.name} for {plan.prices.day}", rows, formats, page_only=True)]
 
 
