@@ -48,6 +48,7 @@ def forecast_of(
 
 
 def known_at(data: MarketData, issued: Issued) -> Known:
+    data.archive  # noqa: B018 (a damaged file is to stop the command now, before anything is written)
     now, last_day = clock.now(), price_days(data)[1]
     if issued is None:
         return arrived(data, now)
