@@ -211,10 +211,8 @@ def main(folder: Path | None) -> None:
     zones = [replayed(zone, folder) for zone in ZONES]
     sample = sample_of(zones)
     found = {side: side_weights(sample, side) for side in SIGNS}
-    offsets, recent = (
-        with_signs(sample, found),
-        sample_of([z for z in zones if (z.prices < 0).any()], NEGATIVE_FROM),
-    )
+    offsets = with_signs(sample, found)
+    recent = sample_of([zone for zone in zones if (zone.prices < 0).any()], NEGATIVE_FROM)
     found["zero"] = zero(recent.medians[:, :7], recent.errors[:, :7], with_signs(recent, found)[:, :7])
     errors = stretched(sample.medians, sample.errors, offsets, found["zero"]["stickiness"])
     found |= {"tails": tails(errors[:, :7], offsets[:, :7]), "copula": copula(errors, offsets)}

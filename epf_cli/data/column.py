@@ -52,23 +52,13 @@ class CredibleColumn:
 
     def at(self, hours: Hours, end: int) -> Floats:
         """NaN from the hour `end` on."""
-        return self._rows(self._values, hours, end)
+        return rows_at(self._values, self._first_hour, hours, end)
 
     def quarters_at(self, hours: Hours, end: int) -> Floats:
         """The four values within each hour, on a new last axis."""
         if self._quarters is None:
             return np.full((*hours.shape, 4), np.nan)
-        return self._rows(self._quarters, hours, end)
-
-    def _rows(self, table: Floats, hours: Hours, end: int) -> Floats:
-        count = min(end - self._first_hour, len(table))
-        if count <= 0:
-            return np.full(hours.shape + table.shape[1:], np.nan)
-        places = np.subtract(hours, self._first_hour, dtype=np.int64)
-        found = table.take(places, axis=0, mode="clip")
-        # Read without their sign, the places before the first lie beyond the last.
-        found[places.view(np.uint64) >= count] = np.nan
-        return found
+        return rows_at(self._quarters, self._first_hour, hours, end)
 
     @cached_property
     def hours(self) -> Hours:
@@ -83,6 +73,18 @@ class CredibleColumn:
         if self._quarters is not None:
             cells |= {f"quarter {n}": self._quarters[:, n] for n in range(4)}
         return running_sum(row_hashes(rows, list(cells), list(cells.values())))
+
+
+def rows_at(table: Floats, first_hour: int, hours: Hours, end: int) -> Floats:
+    """Of a table with a row for each hour from `first_hour`. NaN outside it, and from the hour `end` on."""
+    count = min(end - first_hour, len(table))
+    if count <= 0:
+        return np.full(hours.shape + table.shape[1:], np.nan)
+    places = np.subtract(hours, first_hour, dtype=np.int64)
+    found = table.take(places, axis=0, mode="clip")
+    # Read without their sign, the places before the first lie beyond the last.
+    found[places.view(np.uint64) >= count] = np.nan
+    return found
 
 
 # A zone's columns have the same span, and mostly the same gaps, so they share these arrays.

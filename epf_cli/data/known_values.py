@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.availability import Stage
+from epf_cli.data.column import rows_at
 from epf_cli.data.dataset import NO_END, Floats
 from epf_cli.data.horizon import Horizon
 from epf_cli.data.publication import Daily
@@ -64,9 +65,7 @@ class KnownValues(Horizon):
 
     def as_stored(self, column: str, hours: Hours) -> Floats:
         """`at`, with the values that are not credible: for whoever reports faults in the data."""
-        values = np.pad(self._snapshot.stored[column].values, 1, constant_values=np.nan)
-        found = values.take(hours - (self._data.first_hour - 1), mode="clip")
-        return np.where(hours < self._end(column), found, np.nan)
+        return rows_at(self._snapshot.stored[column].values, self._data.first_hour, hours, self._end(column))
 
     def table(self, columns: list[str], hours: Hours) -> pd.DataFrame:
         """`at` for several columns, indexed by time."""

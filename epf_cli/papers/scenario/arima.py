@@ -31,7 +31,7 @@ class Arima(PaperModel[ArimaParameters]):
 
     parameter_type = ArimaParameters
     lookback_hours = (_MOST_WEEKS + 1) * WEEK
-    prices_only = True
+    reads_only_prices = True
 
     def fit(self, steps: Preprocessing, prices: Floats, hours: int, key: str) -> tuple[Floats, Floats]:
         """The autoregressive and the moving-average polynomial."""

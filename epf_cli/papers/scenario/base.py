@@ -42,12 +42,11 @@ class PaperModel(Model, Generic[P]):
     least_history_days = REFIT_DAYS + LEAST_TRAINING_DAYS + 1
     calibration_days = REFIT_DAYS
     lookback_hours: ClassVar[int] = WEEK
-    prices_only: ClassVar[bool] = False
     parameters: P
 
     def __init__(self, known: Known, parameters: P, memo: Memo) -> None:
         super().__init__(known, parameters, memo)
-        self.columns = Columns() if self.prices_only else Columns.of(known)
+        self.columns = Columns() if self.reads_only_prices else Columns.of(known)
         self.basis = self.columns.describe()
         self.inputs_used = (*self.columns.weather, *self.columns.fuels)
         # A scenario is issued at its first instant, and is trained on all that lies before it.
