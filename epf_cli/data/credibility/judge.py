@@ -1,6 +1,6 @@
 """The one judge of credibility. It applies each quantity's rules, and hears other sources and the user."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,7 +65,9 @@ class Judge:
         columns: Mapping[str, Column],
         vouched: Vouched,
         second_opinion: SecondOpinion,
+        declared: Collection[str] = (),
     ) -> None:
+        self._declared = declared
         self._market, self._first_hour, self.columns = market, first_hour, columns
         self._vouched, self._second_opinion = vouched, second_opinion
         self._verdicts: dict[str, _Verdict] = {}
@@ -74,9 +76,8 @@ class Judge:
 
     def with_columns(self, changed: Mapping[str, Column], second_opinion: SecondOpinion) -> "Judge":
         """A judge of other versions of some columns, who leaves the rest to this one."""
-        judge = Judge(
-            self._market, self._first_hour, {**self.columns, **changed}, self._vouched, second_opinion
-        )
+        columns = {**self.columns, **changed}
+        judge = Judge(self._market, self._first_hour, columns, self._vouched, second_opinion, self._declared)
         judge._unchanged = {
             name: self for name in self.columns if name not in changed and _WITNESSES.get(name) not in changed
         }
@@ -133,7 +134,8 @@ class Judge:
             reason = _PREMATURE.get(entry.kind, "lay in the future when it was stored")
             findings += [Finding(*span, reason, impossible=True) for span in stretches(column.premature)]
         rules = _RULES[entry.quantity]
-        if entry.kind in (Kind.OTHER, Kind.DAY_AHEAD_FORECAST) and entry.quantity.name.startswith("OTHER"):
+        is_own = name in self._declared or entry.kind in (Kind.OTHER, Kind.DAY_AHEAD_FORECAST)
+        if is_own and entry.quantity.name.startswith("OTHER"):
             rules = _RULES_FOR_INPUTS
         case = Case(
             name,
