@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs, get_plotlyjs_version
 
 from epf_cli import __version__
 from epf_cli.cache.files import write_text
-from epf_cli.reports.report import Chart, Report, Table
+from epf_cli.reports.report import Chart, Report, Sections, Table
 
 
 def write_page(report: Report, path: Path, timezone: str) -> None:
@@ -28,6 +28,7 @@ def write_template(
     templates.tests |= {
         "table": lambda block: isinstance(block, Table),
         "chart": lambda block: isinstance(block, Chart),
+        "sections": lambda block: isinstance(block, Sections),
         "numeric_in": lambda column, table: table.is_numeric(column),
     }
     templates.filters |= {"plotted": _plotted, "dates_whole": _dates_whole}

@@ -12,6 +12,8 @@ from epf_cli.market import clock
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+ON_THE_PAGE = "--report FILE.html shows them all."
+
 
 @dataclass(frozen=True)
 class Text:
@@ -32,6 +34,8 @@ class Table:
     """The name by which a page links to this table."""
     links: Sequence[str] = ()
     """On a page, where each row's first cell leads: an anchor after a #, or a file."""
+    rest: str = ON_THE_PAGE
+    """The terminal shows only the top of a long table. This sentence says how to get the other rows."""
 
     def is_numeric(self, column: str) -> bool:
         return self.rows[column].dtype.kind in "iuf"
@@ -57,7 +61,27 @@ class Chart:
     """Values by time, for a small chart in the terminal."""
 
 
-Block = Text | Table | Chart
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: "list[Block]"
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Sections:
+    """A list of accounts, the most important first. The terminal shows its top, and a page folds the rest."""
+
+    items: list[Section]
+    noun: str
+    """What one of them is about, such as "event"."""
+    index: str = ""
+    """The anchor of a table that lists them. On a page, each one links back to it."""
+    rest: str = ON_THE_PAGE
+    page_only: bool = False
+
+
+Block = Text | Table | Chart | Sections
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A report in the terminal, and as JSON."""
 
 import json
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 
@@ -12,25 +13,18 @@ import rich.text
 from rich.console import Console
 
 from epf_cli.errors import printable
-from epf_cli.reports.report import Chart, Report, Table, Text
+from epf_cli.reports.report import Block, Chart, Report, Sections, Table, Text, counted
 
+# A table that fits a screen is shown whole, so that a few rows are never worth another command.
+_LONGEST_TABLE, _TOP_ROWS, _TOP_SECTIONS = 40, 20, 5
 _SKETCH_ROWS, _AXIS_WIDTH = 6, 7
 _BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ___...##"
 
 
 def show(report: Report, console: Console, timezone: str) -> None:
+    """Of a long table or list it shows the top, and says how to get the rest."""
     console.print(_text(report.title, style="bold"), soft_wrap=True)
-    for block in report.blocks:
-        if isinstance(block, Text) and not block.page_only:
-            console.print(_text(block.text), soft_wrap=not console.is_terminal)
-        elif isinstance(block, Table) and not block.page_only:
-            console.print()
-            if block.title:
-                console.print(_text(block.title, style="bold"), soft_wrap=True)
-            _print_whole(console, _table(block, timezone))
-        elif isinstance(block, Chart) and block.sketch is not None:
-            console.print()
-            console.print(_text(_sketch(block.sketch, console, timezone)), soft_wrap=True)
+    _show_blocks(report.blocks, console, timezone)
 
 
 def as_json(report: Report) -> str:
@@ -39,6 +33,36 @@ def as_json(report: Report) -> str:
 
 def json_text(summary: dict[str, Any]) -> str:
     return json.dumps(_plain(summary), indent=2, allow_nan=False)
+
+
+def _show_blocks(blocks: list[Block], console: Console, timezone: str) -> None:
+    def say(text: str) -> None:
+        console.print(_text(text), soft_wrap=not console.is_terminal)
+
+    def start(title: str) -> None:
+        console.print()
+        if title:
+            console.print(_text(title, style="bold"), soft_wrap=True)
+
+    for block in blocks:
+        match block:
+            case Text(page_only=False):
+                say(block.text)
+            case Table(page_only=False):
+                start(block.title)
+                top = block.rows if len(block.rows) <= _LONGEST_TABLE else block.rows.head(_TOP_ROWS)
+                _print_whole(console, _table(replace(block, rows=top), timezone))
+                if hidden := len(block.rows) - len(top):
+                    say(f"... and {counted(hidden, 'more row')}. {block.rest}")
+            case Sections(page_only=False):
+                for section in block.items[:_TOP_SECTIONS]:
+                    start(section.title)
+                    _show_blocks(section.blocks, console, timezone)
+                if hidden := len(block.items[_TOP_SECTIONS:]):
+                    say(f"\n... and {counted(hidden, f'more {block.noun}')}. {block.rest}")
+            case Chart() if block.sketch is not None:
+                console.print()
+                console.print(_text(_sketch(block.sketch, console, timezone)), soft_wrap=True)
 
 
 def _text(text: str, style: str = "") -> rich.text.Text:

@@ -69,6 +69,18 @@ class Browser:
     def mouse(self, kind, x, y, **more):
         self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **more)
 
+    def tap(self, x, y):
+        """With a finger. The browser adds a click of its own, as a phone does."""
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[{"x": x, "y": y}])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+        self.settle()
+
+    def printed_text(self):
+        """What is laid out while the page is being printed."""
+        self.run("addEventListener('beforeprint', () => window.printed = document.body.innerText)")
+        self.call("Page.printToPDF", transferMode="ReturnAsStream")
+        return self.run("printed")
+
     @property
     def errors(self):
         kinds = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")

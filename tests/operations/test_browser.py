@@ -11,7 +11,7 @@ import time_machine
 
 from epf_cli.reports import plots
 from epf_cli.reports.page import write_page
-from epf_cli.reports.report import Chart, Report, Table
+from epf_cli.reports.report import Chart, Report, Section, Sections, Table
 from tests.loopback.server import Server
 from tests.operations.browser import DESKTOP, PHONE, chromium
 from tests.operations.support import NAIVE_RUN, configure, report
@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium i
 
 ZONE = "Europe/Berlin"
 PLOT = "document.querySelector('.plot')"
+TOOLTIP = "[...document.querySelectorAll('.hovertext tspan.line')].map(line => line.textContent)"
 
 
 def at(text):
@@ -93,9 +94,7 @@ def pixel(browser, time):
 def tooltip(browser, time):
     browser.mouse("mouseMoved", *pixel(browser, time))
     browser.settle()
-    return browser.run(
-        "[...document.querySelectorAll('.hovertext tspan.line')].map(line => line.textContent)"
-    )
+    return browser.run(TOOLTIP)
 
 
 def drag(browser, start, end):
@@ -266,6 +265,40 @@ def test_a_swipe_over_the_chart_scrolls_the_page_and_a_button_zooms(browser, liv
     browser.settle()
     first, last = json.loads(browser.run(state))[1]
     assert last - first == pytest.approx((shown[1] - shown[0]) / 3)
+
+
+def test_a_tap_after_a_zoom_keeps_the_range_and_reads_the_tapped_interval(browser, tmp_path):
+    table = prices("2025-03-03", "2025-03-09").set_index("time")
+    chart = Chart("", lambda: plots.timeline(table, "EUR/MWh", ZONE))
+    write_page(Report("", [chart], {}), tmp_path / "page.html", ZONE)
+    browser.open(tmp_path / "page.html", PHONE)
+    (button,) = boxes(browser, '[title="Zoom in"]')
+    for _ in range(2):
+        browser.tap(button["x"] + 9, button["y"] + 9)
+    zoomed = browser.run(f"{PLOT}.layout.xaxis.range")
+    assert zoomed[1] - zoomed[0] == pytest.approx(168 / 9)
+    for hour in (7, 16):
+        start = at(f"2025-03-06 {hour}:00")
+        browser.tap(*pixel(browser, start + pd.Timedelta(minutes=30)))
+        assert browser.run(f"{PLOT}.layout.xaxis.range") == zoomed
+        assert browser.run(TOOLTIP) == [
+            f"Thu 6 Mar 2025, {hour:02}:00 to {hour + 1:02}:00",
+            f"price {table.loc[start, 'price']:.1f}",
+        ]
+
+
+def test_a_folded_table_is_printed_and_a_link_unfolds_it(browser, tmp_path):
+    parts = [
+        Section(f"Part {number}", [Table("", pd.DataFrame({"MW": [f"figure {number}"]}))], f"part-{number}")
+        for number in range(6)
+    ]
+    index = Table("", pd.DataFrame({"part": ["last"]}), anchor="list", links=["#part-5"])
+    write_page(Report("", [index, Sections(parts, "part", "list")], {}), tmp_path / "page.html", ZONE)
+    assert "figure 5" in browser.open(tmp_path / "page.html").printed_text()
+    assert "figure 5" not in browser.run("document.body.innerText")
+    browser.run("document.querySelector('td a').click()")
+    assert "figure 5" in browser.run("document.body.innerText")
+    assert browser.run("document.querySelector('#part-5 a').hash") == "#list"
 
 
 def test_a_list_of_events_leads_to_each_ones_chart_and_explanation(browser, other_pages):

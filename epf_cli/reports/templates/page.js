@@ -103,7 +103,9 @@ function makeTimeline(plot) {
 async function drawn(plot) {
   const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);
   if (touch) layout.dragmode = false;
-  await Plotly.newPlot(plot, data, layout, { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" });
+  // A browser follows each tap with a click of its own, and Plotly would take the two for a double click.
+  const doubleClick = touch ? false : "reset";
+  await Plotly.newPlot(plot, data, layout, { displayModeBar: false, responsive: true, showTips: false, doubleClick });
   if (layout.meta?.timezone) await makeTimeline(plot);
 }
 
@@ -122,14 +124,27 @@ function fitTables() {
 const plots = [...document.querySelectorAll(".plot")];
 const watcher = new IntersectionObserver(seen => seen.forEach(one => one.isIntersecting && draw(one.target)), { rootMargin: "800px" });
 fitTables();
-plots.forEach((plot, index) => index < DRAWN_AT_ONCE ? draw(plot) : watcher.observe(plot));
+const isFolded = element => element.closest("details:not([open])");
+plots.forEach((plot, index) => index < DRAWN_AT_ONCE && !isFolded(plot) ? draw(plot) : watcher.observe(plot));
 let width = innerWidth;
 addEventListener("resize", () => width !== (width = innerWidth) && fitTables());
 addEventListener("toggle", fitTables, true);
+
+// Paper cannot be unfolded, so everything is opened for the printer, and folded again afterwards.
 addEventListener("beforeprint", () => {
+  const folded = document.querySelectorAll("details:not([open])");
+  folded.forEach(one => one.open = true);
   plots.forEach(draw);
-  document.querySelectorAll("details.stale").forEach(one => one.open = true);
+  addEventListener("afterprint", () => folded.forEach(one => one.open = false), { once: true });
 });
+
+// A link to a folded part opens it.
+function unfold(hash) {
+  const part = document.getElementById(hash?.slice(1))?.closest("details");
+  if (part) part.open = true;
+}
+unfold(location.hash);
+addEventListener("click", event => unfold(event.target.closest("a")?.hash));
 
 // A link to #hours=FROM,TO zooms the first plot to those hours.
 addEventListener("click", async event => {
