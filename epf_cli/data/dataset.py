@@ -153,7 +153,9 @@ class MarketData:
                 quarters = self.quarter_prices.reindex(times).to_numpy(float).reshape(-1, 4)
             premature = self.provenance.premature(name) if self.provenance else None
             columns[name] = Column(values.to_numpy(float), quarters, premature)
-        return Judge(self.market, self.first_hour, columns, self.vouched, self._second_opinion)
+        return Judge(
+            self.market, self.first_hour, columns, self.vouched, self._second_opinion, tuple(self.declared)
+        )
 
     def _second_opinion(self, name: str, moment: datetime | None = None, end: int = NO_END) -> Column | None:
         return self.provenance.second_opinion(name, moment, end) if self.provenance else None

@@ -9,7 +9,6 @@ import pandas as pd
 
 from epf_cli.anomalies.limits import Limits
 from epf_cli.forecasting.chances import Chances
-from epf_cli.forecasting.doubts import doubted_inputs
 from epf_cli.forecasting.freshness import stale_inputs
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.market import clock
@@ -107,8 +106,8 @@ def forecast_report(forecast: Forecast, left_out: Sequence[str] = ()) -> Report:
         "spike_level": spike_level,
         "days": days,
     }
-    title, unused_doubts = f"{market.name} day-ahead prices, {market.price_unit}", doubted_inputs(forecast)[1]
-    return Report(title, blocks, summary, stale_inputs(forecast), warnings=tuple(unused_doubts))
+    title = f"{market.name} day-ahead prices, {market.price_unit}"
+    return Report(title, blocks, summary, stale_inputs(forecast))
 
 
 def joined_reports(reports: Sequence[Report]) -> Report:
@@ -119,8 +118,7 @@ def joined_reports(reports: Sequence[Report]) -> Report:
     blocks = [block for report in reports for block in (Text(""), Text(report.title), *report.blocks)]
     stale = [f"{name}: {line}" for name, report in zip(names, reports, strict=True) for line in report.stale]
     summary = {"markets": [report.summary for report in reports]}
-    warnings = tuple(line for report in reports for line in report.warnings)
-    return Report(f"Day-ahead prices of {', '.join(names)}", blocks, summary, tuple(stale), warnings=warnings)
+    return Report(f"Day-ahead prices of {', '.join(names)}", blocks, summary, tuple(stale))
 
 
 def fan_chart(forecast: Forecast) -> "Figure":
