@@ -7,7 +7,13 @@ from typing import Any
 from epf_cli.errors import BadInputError
 
 # The options, of any command, that name a file to be written.
-_OUTPUTS = {"output": "-o", "report": "--report", "paths_output": "--paths-output", "bids": "--bids"}
+_OUTPUTS = {
+    "output": "-o",
+    "report": "--report",
+    "paths_output": "--paths-output",
+    "bids": "--bids",
+    "hand_in": "--hand-in",
+}
 _STORED = ("markets", "replaced", "weather", "history.parquet")
 
 

@@ -111,7 +111,7 @@ def _fill_sheet(tab: Any, table: pd.DataFrame, timezone: str) -> None:
     for number, name in enumerate(table, 1):
         column = table[name].head(_ROWS_MEASURED)
         texts = [len(value) for value in column if isinstance(value, str)]
-        width = max(len(name), 18 if column.dtype.kind == "M" else 10, *texts)
+        width = max(len(str(name)), 18 if column.dtype.kind == "M" else 10, *texts)
         tab.column_dimensions[get_column_letter(number)].width = min(width, _WIDEST_COLUMN) + 2
 
     def cell(value: object) -> object:
