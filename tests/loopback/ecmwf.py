@@ -27,11 +27,13 @@ class Ecmwf(Server):
     """Stands for all three copies. Every run says what `data` does, at the time of the request.
 
     `regions` gives other weather to boxes: (south, north, west, east). The real grid, `GLOBE`, is slow.
+    `tables` decides how the fields are named, and `lacks` leaves fields out.
     """
 
     def __init__(self, data):
         super().__init__(data)
         self.grid, self.regions, self.roots = EUROPE, {}, ROOTS
+        self.tables, self.lacks = grib.OLD_TABLES, lambda name, step: False
         self.out_after = lambda run, step: 7 * HOUR + step * HOUR / 540
         self.bytes_sent, self._files = 0, {}
 
@@ -52,8 +54,9 @@ class Ecmwf(Server):
     def _index(self, run, step):
         lines, offset = [], 0
         for name, message in self._files[run, step].items():
-            about = {"date": f"{run:%Y%m%d}", "time": f"{run:%H%M}", "step": str(step), "levtype": "sfc"}
-            lines.append(json.dumps(about | {"param": name, "_offset": offset, "_length": len(message)}))
+            about = {"date": f"{run:%Y%m%d}", "time": f"{run:%H%M}", "step": str(step)}
+            about |= grib.index_keys(name, self.tables)
+            lines.append(json.dumps(about | {"_offset": offset, "_length": len(message)}))
             offset += len(message)
         return Reply("\n".join(lines) + "\n")
 
@@ -72,8 +75,9 @@ class Ecmwf(Server):
             inside = inside & (longitudes >= west) & (longitudes <= east)
             fields[:, inside] = np.array(_values(weather, run, step))[:, None]
         return {
-            name: grib.message(name, run, run + step * HOUR, latitudes, longitudes, values)
+            name: grib.message(name, run, run + step * HOUR, latitudes, longitudes, values, self.tables)
             for name, values in zip(grib.PARAMETERS, fields, strict=True)
+            if not self.lacks(name, step)
         }
 
 
@@ -83,4 +87,4 @@ def _values(weather, run, step):
     at, direction = weather.iloc[first + step], np.pi * step / 3 + 1
     aloft = at["wind_speed_100m"] * np.array([np.cos(direction), np.sin(direction)])
     joules = weather["radiation"].to_numpy()[first : first + step].sum() * 3600
-    return [at["temperature"] + 273.15, at["wind_speed"], *aloft, joules]
+    return [at["temperature"] + 273.15, at["wind_speed"], *aloft, joules, 35, -20]

@@ -7,6 +7,7 @@ TOKEN = "5ec2e7-made-up-token"
 TYPES = {"B04": "gas", "B16": "solar", "B18": "wind_offshore", "B19": "wind_onshore"}
 TWO_AUCTIONS = ("10Y1001A1001A82H", "10Y1001A1001A63L", "10YAT-APG------L")
 SEQUENCE = "classificationSequence_AttributeInstanceComponent.position"
+SERIES_ON_A_PAGE = 100
 
 
 def document(*series):
@@ -65,7 +66,9 @@ def power_series(values, production_type=None, direction="in"):
 
 
 class Entsoe(Server):
-    """Sends both German auctions whichever was asked for, EXAA's first."""
+    """Unless it `filters_auctions`, it sends both German auctions whichever was asked for, EXAA's first."""
+
+    filters_auctions = False
 
     def answer(self, request):
         query = request.query
@@ -74,19 +77,23 @@ class Entsoe(Server):
         start, end = (pd.Timestamp(query[edge], tz="UTC") for edge in ("periodStart", "periodEnd"))
         if end - start > 28 * DAY:
             return acknowledgement("The period is longer than the one month allowed.", 400)
-        series = ""
+        series = []
         if start <= self.data.index[-1] and end > self.data.index[0]:
-            series = "".join(self._series(query, lambda column: published(self.data, column, start, end)))
+            found = self._series(query, lambda column: published(self.data, column, start, end))
+            series = list(filter(None, found))[int(query.get("offset", 0)) :][:SERIES_ON_A_PAGE]
         if not series:
             return acknowledgement("No matching data found for this data item.")
-        return Reply(document(series), headers={"Content-Type": "text/xml"})
+        return Reply(document(*series), headers={"Content-Type": "text/xml"})
 
     def _series(self, query, values):
         kind, process = query["documentType"], query.get("processType")
         if kind == "A44":
             two = query["in_Domain"] in TWO_AUCTIONS
-            if two:
+            asked = query.get(SEQUENCE) if self.filters_auctions else None
+            if two and asked != "1":
                 yield price_series(values("price_exaa"), sequence=2)
+            if asked == "2":
+                return
             prices = values("price")
             for _, day in prices.groupby(prices.index.tz_convert(ZONE).date):
                 step = 1 if day.index[0] >= QUARTERS_FROM else 4

@@ -7,12 +7,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
+from requests.structures import CaseInsensitiveDict
 
 
 @dataclass
 class Request:
     target: str
-    headers: dict
+    headers: CaseInsensitiveDict
 
     @property
     def path(self):
@@ -72,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        owner, request = self.server.owner, Request(self.path, dict(self.headers))
+        owner, request = self.server.owner, Request(self.path, CaseInsensitiveDict(self.headers))
         owner.requests.append(request)
         reply = owner.trouble(request) or owner.answer(request)
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
@@ -86,10 +87,11 @@ class _Handler(BaseHTTPRequestHandler):
                 for name, value in (length | reply.headers).items():
                     self.send_header(name, str(value))
                 self.end_headers()
-            for part in [body] if is_whole else body:
-                self.wfile.write(part)
+            if self.command != "HEAD":
+                for part in [body] if is_whole else body:
+                    self.wfile.write(part)
 
-    do_CONNECT = do_GET  # noqa: N815
+    do_HEAD = do_CONNECT = do_GET  # noqa: N815
 
     def log_message(self, *_):
         pass

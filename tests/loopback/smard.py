@@ -19,7 +19,7 @@ SERIES = {
     4071: "gen_gas",
 }
 OTHER_ZONES = {4170: "AT", 4996: "BE", 4997: "NO2", 252: "DK1", 253: "DK2", 254: "FR", 255: "IT-NORD"}
-OTHER_ZONES |= {256: "NL", 257: "PL", 259: "CH", 260: "SI", 261: "CZ", 262: "HU"}
+OTHER_ZONES |= {256: "NL", 257: "PL", 258: "SE4", 259: "CH", 260: "SI", 261: "CZ", 262: "HU"}
 
 
 class Smard(Server):

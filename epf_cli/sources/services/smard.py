@@ -49,6 +49,7 @@ _OTHER_PRICES = {
     "NL": 256,
     "NO2": 4997,
     "PL": 257,
+    "SE4": 258,
     "SI": 260,
 }
 # What a neighbour's forecast has use for.

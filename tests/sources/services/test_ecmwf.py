@@ -1,6 +1,7 @@
 """ECMWF's open data, through GRIB messages that the loopback copy writes."""
 
-from datetime import UTC, datetime
+import json
+from datetime import UTC, date, datetime
 
 import eccodes
 import numpy as np
@@ -9,13 +10,13 @@ import pytest
 
 from epf_cli.market.zones import ZONES
 from epf_cli.sources.services.ecmwf import plan
-from epf_cli.sources.services.ecmwf.archive import HeldRun
+from epf_cli.sources.services.ecmwf.archive import HeldRun, archive_columns
 from epf_cli.sources.services.ecmwf.grib import values_at
-from epf_cli.sources.services.ecmwf.hourly import archive_columns, hourly
-from epf_cli.sources.services.ecmwf.server import Mirrors
+from epf_cli.sources.services.ecmwf.hourly import hourly
+from epf_cli.sources.services.ecmwf.server import Mirrors, StepIndex
 from epf_cli.sources.services.places import ALL_PLACES, Place, ecmwf_places
 from tests.loopback import Reply, grib
-from tests.loopback.ecmwf import EUROPE, GLOBE, run_and_step
+from tests.loopback.ecmwf import EUROPE, FILE, GLOBE, ROOTS, run_and_step
 from tests.loopback.world import HOUR
 from tests.sources.services.support import assert_same, berlin, outcomes, outlooks, stored
 from tests.support import Epf, prices
@@ -46,6 +47,65 @@ def test_an_outlook_is_in_our_units_and_hours(romania, ecmwf):
         assert_same(run[f"ecmwf_cluj__{variable}"], between_steps, 0.11)
     radiation = run["ecmwf_cluj__radiation"].resample("3h").mean()
     assert_same(radiation, truth["radiation"][:-1].resample("3h").mean(), 0.5)
+
+
+def test_the_wind_is_the_same_under_its_old_and_new_names(romania, ecmwf):
+    line = ("fetch", *ECMWF, "--from", "2026-10-27")
+    romania(*line)
+    ecmwf.tables, ecmwf.lacks = grib.NEW_TABLES, lambda name, step: (name, step) == ("ssrd", 0)
+    renamed = Epf(romania.cache.with_name("renamed"), "RO")
+    renamed(*line)
+    index = ecmwf.answer(next(one for one in ecmwf.requests if one.path.endswith(".index"))).body
+    listed = [
+        (one["param"], one["levtype"], one.get("levelist")) for one in map(json.loads, index.splitlines())
+    ]
+    assert listed.index(("u", "hl", "100")) < listed.index(("u", "pl", "100")) and "100u" not in index
+    pd.testing.assert_frame_equal(outlooks(renamed, "ecmwf"), outlooks(romania, "ecmwf"))
+    wind = outlooks(renamed, "ecmwf").loc[TODAY + 9 * HOUR, "ecmwf_cluj__wind_speed_100m"][::3]
+    assert_same(wind, ecmwf.data["wind_speed_100m"][wind.index], 0.06)
+
+
+@pytest.mark.parametrize(("field", "lost"), [("100v", "wind"), ("2t", "temperature"), ("ssrd", "radiation")])
+def test_a_missing_field_costs_only_itself_and_is_fetched_once_it_is_back(romania, ecmwf, field, lost):
+    line = ("fetch", *ECMWF, "--from", "2026-10-27")
+    ecmwf.tables, ecmwf.lacks = grib.NEW_TABLES, lambda name, step: name == field
+    for _ in range(2):
+        ecmwf.requests.clear()
+        assert f"failed in part. The {lost}" in romania(*line, exit_code=3).stderr
+    assert not fields_asked(ecmwf)
+    without = outlooks(romania, "ecmwf")
+    ecmwf.lacks = lambda name, step: False
+    romania(*line)
+    whole = outlooks(romania, "ecmwf")
+    assert whole.notna().all(axis=None) and whole.filter(like=lost).size
+    pd.testing.assert_frame_equal(without, whole.drop(columns=whole.filter(like=lost).columns))
+
+
+def test_a_field_that_one_step_lacks_is_interpolated_from_the_steps_beside_it(romania, ecmwf):
+    ecmwf.lacks = lambda name, step: (name, step) == ("2t", 9)
+    romania("fetch", *ECMWF, "--from", "2026-10-27", exit_code=3)
+    found = outlooks(romania, "ecmwf")["ecmwf_cluj__temperature"].iloc[9]
+    assert found == pytest.approx(ecmwf.data["temperature"][TODAY:].iloc[[6, 12]].mean(), abs=0.11)
+
+
+@pytest.mark.parametrize(("busy_roots", "exit_code"), [(ROOTS[:2], 0), (ROOTS[1:], 0), (ROOTS, 3)])
+def test_the_search_goes_on_to_the_run_before_when_mirrors_are_busy(romania, ecmwf, busy_roots, exit_code):
+    """A run that one mirror lacks counts as late. One that no mirror could be asked for is a fault."""
+    ecmwf.out_after = lambda run, step: (20 if run == TODAY else 7) * HOUR
+
+    def trouble(request):
+        is_spared = busy_roots == ROOTS and run_and_step(request)[0] != TODAY
+        return FILE.fullmatch(request.path)["root"] in busy_roots and not is_spared and Reply(status=503)
+
+    ecmwf.trouble = trouble
+    result = romania("fetch", *ECMWF, "--from", "2026-10-27", exit_code=exit_code)
+    assert "run of 2026-10-27 00 UTC" in result.output
+    assert issue_times(romania) == ["26 21:00"]
+
+
+def test_nothing_is_asked_for_before_the_archive_begins():
+    runs = plan.morning_runs(date(2024, 1, 1), date(2024, 3, 1), TODAY)
+    assert [run.date() for run in runs] == [date(2024, 3, 1), date(2024, 2, 29)]
 
 
 def test_the_first_hours_of_earlier_runs_stand_in_for_past_weather(romania, ecmwf, move_to):
@@ -103,8 +163,8 @@ def test_a_run_is_issued_when_it_became_available(romania, ecmwf, move_to):
 def test_from_says_how_much_it_takes_and_stores_past_runs_as_they_were_issued(romania, ecmwf):
     line = ("fetch", *ECMWF, "--from", "2026-10-01", "--to", "2026-10-02", "--verbose")
     said = romania(*line).stderr
-    assert said.index("taking 2 past runs, about 2 MB") < said.index(".grib2")
-    assert 1.5e6 < ecmwf.bytes_sent < 2.6e6
+    assert said.index("taking 2 past runs, about 3 MB") < said.index(".grib2")
+    assert ecmwf.bytes_sent == pytest.approx(2.5e6, rel=0.05)
     assert issue_times(romania) == ["01 09:00", "02 09:00"]
     ecmwf.requests.clear()
     romania(*line)
@@ -132,7 +192,8 @@ def test_the_limits_on_size_hold_for_all_real_sizes(
         mirrors._link.bytes += size
         return weather
 
-    monkeypatch.setattr(Mirrors, "step_bytes", lambda *_: size)
+    fields = dict.fromkeys(["2t", "100u", "100v", "ssrd"], range(int(1e6 * field_megabytes)))
+    monkeypatch.setattr(Mirrors, "index", lambda *_: StepIndex(fields, 40_000))
     monkeypatch.setattr(Mirrors, "read", read)
     romania("fetch", *ECMWF)
     assert len(asked) * size < 520e6

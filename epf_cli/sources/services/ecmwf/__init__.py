@@ -10,7 +10,7 @@ from epf_cli.sources.services.places import PLACES
 
 
 def _probe(visit: Visit) -> None:
-    Mirrors(visit.link).step_bytes(datetime.combine(visit.now.date() - DAY, time(0), UTC), 0)
+    Mirrors(visit.link).index(datetime.combine(visit.now.date() - DAY, time(0), UTC), 0)
 
 
 SERVICE = Service(

@@ -10,10 +10,17 @@ import pandas as pd
 from epf_cli.cache.files import write_parquet
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.parquet import read_stored, stored_columns
+from epf_cli.sources.services.places import Place
 
 KEYS = ["run", "step", "issued"]
 COARSE_HOURS = 6
 """Every run has steps this far apart. Values are interpolated over no longer a gap."""
+VARIABLES = {"temperature": "temperature", "wind_speed_100m": "wind at 100 m", "radiation_sum": "radiation"}
+"""What is kept of a step, and what messages call it. The units are °C, m/s, and Wh/m² since the run began."""
+
+
+def archive_columns(places: Sequence[Place]) -> list[str]:
+    return [f"{place.name}__{variable}" for variable in VARIABLES for place in places]
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,11 @@ class Archive:
             for run, rows in table[table["run"].isin(runs)].groupby("run"):
                 found[run.to_pydatetime()] = rows.set_index("step").reindex(columns=columns).astype(float)
         return found
+
+    def incomplete_steps(self, run: datetime, place: Place) -> set[int]:
+        """The stored steps of a run at which a place lacks a variable, because its field was missing."""
+        table = self.steps([run], archive_columns([place]))[run]
+        return set(table.index[table.isna().any(axis="columns")])
 
     def late_runs(self) -> set[datetime]:
         """Those that a fetch asked for in vain after their usual time."""

@@ -7,17 +7,12 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import Floats
-from epf_cli.sources.services.ecmwf.archive import COARSE_HOURS
+from epf_cli.sources.services.ecmwf.archive import COARSE_HOURS, VARIABLES
 from epf_cli.sources.services.places import Place
 
 # Other sources use the same places. A column of its own keeps each series to one source.
 _PREFIX = "ecmwf_"
 _MINUTES_SAMPLED = np.array([7.5, 22.5, 37.5, 52.5])
-
-
-def archive_columns(places: Sequence[Place]) -> list[str]:
-    variables = ("temperature", "wind_speed_100m", "radiation_sum")
-    return [f"{place.name}__{variable}" for variable in variables for place in places]
 
 
 def zone_columns(places: Sequence[Place]) -> list[str]:
@@ -32,25 +27,56 @@ def zone_columns(places: Sequence[Place]) -> list[str]:
 
 
 def hourly(run: datetime, steps: pd.DataFrame, places: Sequence[Place]) -> pd.DataFrame:
-    """`steps` has the `archive_columns` of these places. Hours between steps that are missing stay empty."""
-    at, values = steps.index.to_numpy(), steps.to_numpy().reshape(len(steps), 3, len(places))
-    hours = np.arange(at[0], at[-1])
-    before = at.searchsorted(hours, side="right") - 1
-    length = np.diff(at)[before]
-    change = np.where((length <= COARSE_HOURS)[:, None, None], np.diff(values, axis=0)[before], np.nan)
-    table = values[before] + change * ((hours - at[before]) / length)[:, None, None]
+    """A run's weather by the hour, from `steps` that have the `archive_columns` of these places.
 
-    times = pd.Timestamp(run) + pd.to_timedelta(hours, "h")
-    sun = _sun_heights(times, places)
-    sun_in_step = np.add.reduceat(sun, at[:-1] - at[0])[before]
+    Temperature and wind are interpolated linearly. The radiation between two steps is spread over their
+    hours in proportion to the sun's height, which keeps its sum. Each variable uses the steps that have it,
+    and stays empty where those are more than `COARSE_HOURS` apart.
+    """
+    hours = np.arange(steps.index[0], steps.index[-1])
+    times = (pd.Timestamp(run) + pd.to_timedelta(hours, "h")).as_unit("us").rename("time")
+    by_variable = steps.to_numpy().reshape(len(steps), len(VARIABLES), len(places)).swapaxes(0, 1)
+    temperature, wind, energy = by_variable
+    table = np.hstack(
+        [
+            _interpolated(steps.index.to_numpy(), temperature, hours),
+            _interpolated(steps.index.to_numpy(), wind, hours),
+            _spread_by_sun(steps.index.to_numpy(), energy, hours, _sun_heights(times, places)),
+        ]
+    )
+    variables = ("temperature", "wind_speed_100m", "radiation")
+    names = [f"{_PREFIX}{place.name}__{variable}" for variable in variables for place in places]
+    return pd.DataFrame(table.round(1), times, names)
+
+
+def _between_steps(steps: np.ndarray, values: Floats, hours: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each hour: the step before it, the hours to the next step, and the values at those two steps.
+
+    `values` are [step, place]. Steps without any value are passed over.
+    """
+    has_values = ~np.isnan(values).all(axis=1)
+    # An empty step at each end gives every hour a step on both sides.
+    steps = np.array([hours.min(initial=0) - 1, *steps[has_values], hours.max(initial=0) + 2])
+    values = np.pad(values[has_values], [(1, 1), (0, 0)], constant_values=np.nan)
+    before = steps.searchsorted(hours, side="right") - 1
+    length = np.diff(steps)[before]
+    after = np.where((length <= COARSE_HOURS)[:, None], values[before + 1], np.nan)
+    return steps[before], length, values[before], after
+
+
+def _interpolated(steps: np.ndarray, values: Floats, hours: np.ndarray) -> Floats:
+    start, length, before, after = _between_steps(steps, values, hours)
+    return np.asarray(before + (after - before) * ((hours - start) / length)[:, None])
+
+
+def _spread_by_sun(steps: np.ndarray, sums: Floats, hours: np.ndarray, sun: Floats) -> Floats:
+    start, length, before, after = _between_steps(steps, sums, hours)
+    _, first_rows, step_of_row = np.unique(start, return_index=True, return_inverse=True)
+    sun_in_step = np.add.reduceat(sun, first_rows)[step_of_row]
     evenly = np.broadcast_to(1 / length[:, None], sun.shape).copy()
     share = np.divide(sun, sun_in_step, out=evenly, where=sun_in_step > 0)
     # Rounding in the file lets the sum fall a little at night.
-    table[:, 2] = np.maximum(change[:, 2], 0) * share
-
-    variables = ("temperature", "wind_speed_100m", "radiation")
-    names = [f"{_PREFIX}{place.name}__{variable}" for variable in variables for place in places]
-    return pd.DataFrame(table.reshape(len(hours), -1).round(1), times.as_unit("us").rename("time"), names)
+    return np.asarray(np.maximum(after - before, 0) * share)
 
 
 def _sun_heights(times: pd.DatetimeIndex, places: Sequence[Place]) -> Floats:

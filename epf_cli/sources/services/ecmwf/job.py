@@ -1,6 +1,6 @@
 """One download for all zones: first a look at which run is out and how large it is, then its steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import count
@@ -14,10 +14,17 @@ from epf_cli.market.clock import HOUR
 from epf_cli.sources.services.access import MEGABYTE
 from epf_cli.sources.services.base import Visit
 from epf_cli.sources.services.ecmwf import plan, zones
-from epf_cli.sources.services.ecmwf.archive import Archive, HeldRun
-from epf_cli.sources.services.ecmwf.server import NAME, Mirrors
+from epf_cli.sources.services.ecmwf.archive import VARIABLES, Archive, HeldRun
+from epf_cli.sources.services.ecmwf.server import NAME, Mirrors, StepIndex, UnconfirmedError
 from epf_cli.sources.services.jobs import Outcome, Piece, SharedJob, add_new
-from epf_cli.sources.services.link import NotThereError, OutOfTimeError, ServiceError, UnavailableError
+from epf_cli.sources.services.link import (
+    NotThereError,
+    OutOfTimeError,
+    OverloadError,
+    ServiceError,
+    UnavailableError,
+)
+from epf_cli.sources.services.places import ALL_PLACES
 
 # Steps differ in size, and some are repeated. This far beyond the plan, no further one is begun.
 _SPARE_BYTES = 20 * MEGABYTE
@@ -30,7 +37,7 @@ _MOST_SURVEYED = 5
 class _Survey:
     run: datetime
     """The newest of those asked for that is out in full."""
-    step_bytes: int
+    last_step: StepIndex
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,8 @@ class EcmwfJob(SharedJob):
         self._newest: datetime | None = None
         self._most_bytes, self._step_bytes, self._begun = inf, 0, count(1)
         self._absent: set[datetime] = set()
+        self._unreadable: dict[datetime, ServiceError] = {}
+        self._missing_variables: dict[str, set[datetime]] = {}
         self._unsaved: dict[_Step, pd.Series] = {}
         self._changed: set[datetime] = set()
         self._faults: list[str] = []
@@ -97,36 +106,44 @@ class EcmwfJob(SharedJob):
         """A run comes out step by step, so its last step shows whether it is whole."""
         for run in runs:
             try:
-                return _Survey(run, self._mirrors.step_bytes(run, plan.LAST_STEP))
+                return _Survey(run, self._mirrors.index(run, plan.LAST_STEP))
             except NotThereError:
                 self._absent.add(run)
+            except (OutOfTimeError, OverloadError, UnavailableError):
+                raise  # No mirror answers, so it is no use to ask for an earlier run.
+            except ServiceError as error:
+                self._unreadable[run] = error
+        if self._unreadable:
+            raise next(iter(self._unreadable.values()))
         raise ServiceError(f"No run from {runs[-1]:%Y-%m-%d} to {runs[0]:%Y-%m-%d} is there.")
 
     def take(self, piece: Piece, answer: _Survey | pd.Series | ServiceError | None) -> list[Piece]:
         task = piece.task
         is_urgent = isinstance(task, list) or task.run == self._newest
         if isinstance(answer, _Survey):
-            return [Piece((place,), step) for place, step in enumerate(self._steps(answer))]
+            try:
+                return [Piece((place,), step) for place, step in enumerate(self._steps(answer))]
+            except DamagedFileError as error:
+                self._name_damage(error)
+                return []
         if isinstance(answer, pd.Series):
             self._unsaved[task] = answer
+            for name in answer.index[answer.isna()]:
+                self._missing_variables.setdefault(name.partition("__")[2], set()).add(task.run)
         elif isinstance(answer, OutOfTimeError):
             self._is_unfinished = True
             add_new(self._faults, [str(answer)] * is_urgent)
         elif isinstance(task, list) or isinstance(answer, UnavailableError):
             add_new(self._faults, [str(answer)] if answer else [])
         elif answer and (is_urgent or not isinstance(answer, NotThereError)):
-            add_new(self._faults, [f"Hour {task.step} of the run of {task.run:%Y-%m-%d %H} UTC: {answer}"])
+            add_new(self._faults, [f"Hour {task.step} of the run of {_name(task.run)}: {answer}"])
         return []
 
     def _steps(self, survey: _Survey) -> list[_Step]:
         """The newest run, then the past runs that were asked for, then the past weather."""
-        wanted, size = plan.run_steps(survey.step_bytes), survey.step_bytes
-        self._step_bytes = size
-        self._newest = survey.run if self._is_live else None
-        late = {run for run in self._absent if self._is_live and run + plan.USUALLY_OUT_AFTER <= self._now}
-        if late - self._late:
-            self._archive.note_late(late)
-        steps = self._missing(survey.run, wanted) if self._is_live else []
+        size = self._step_bytes = survey.last_step.download_bytes
+        wanted = plan.run_steps(size)
+        steps = self._newest_steps(survey, wanted) if self._is_live else []
         allowed = plan.allowed_bytes(self._held, self._now)
         room = allowed - len(steps) * size
 
@@ -151,10 +168,34 @@ class EcmwfJob(SharedJob):
                 steps += hours if room >= 0 else []
         return steps
 
-    def _missing(self, run: datetime, steps: Sequence[int]) -> list[_Step]:
+    def _newest_steps(self, survey: _Survey, wanted: Sequence[int]) -> list[_Step]:
+        """The steps to download of the newest run. Also notes what the search for that run has found."""
+        self._newest = survey.run
+        for run, error in self._unreadable.items():
+            if isinstance(error, UnconfirmedError):
+                self._absent.add(run)
+            elif self._is_due(run):
+                self._faults.append(f"The run of {_name(run)} could not be read: {error}")
+        if late := set(filter(self._is_due, self._absent)) - self._late:
+            self._archive.note_late(late)
+        for variable in survey.last_step.missing_variables:
+            self._missing_variables.setdefault(variable, set()).add(survey.run)
+        # Steps that lacked a field are downloaded again, unless the run still lacks one.
+        incomplete = set()
+        if survey.run in self._held and not self._missing_variables:
+            incomplete = self._archive.incomplete_steps(survey.run, ALL_PLACES[-1])
+        return self._missing(survey.run, wanted, incomplete)
+
+    def _missing(
+        self, run: datetime, steps: Sequence[int], incomplete: Set[int] = frozenset()
+    ) -> list[_Step]:
         held = self._held_of(run)
         issued = held.issued or self._issued(run)
-        return [_Step(run, step, issued) for step in steps if self._scope.refetch or step not in held.steps]
+        complete = frozenset() if self._scope.refetch else held.steps - incomplete
+        return [_Step(run, step, issued) for step in steps if step not in complete]
+
+    def _is_due(self, run: datetime) -> bool:
+        return run + plan.USUALLY_OUT_AFTER <= self._now
 
     def _issued(self, run: datetime) -> datetime:
         """When the run became available: at its usual time, unless it was seen to be early or late."""
@@ -186,9 +227,12 @@ class EcmwfJob(SharedJob):
                 self._share_out()
             except DamagedFileError as error:
                 self._name_damage(error)
-        if absent := sorted(run for run in self._absent if run + plan.USUALLY_OUT_AFTER <= self._now):
-            more = f" and {len(absent) - 1} before it" * (len(absent) > 1)
-            self._notes.append(f"The run of {absent[-1]:%Y-%m-%d %H} UTC{more} was not there.")
+        if absent := set(filter(self._is_due, self._absent)):
+            self._notes.append(f"The run of {_names(absent)} was not there.")
+        for variable, runs in self._missing_variables.items():
+            # Only the newest run counts as a fault, since the forecast rests on it.
+            lines = self._faults if self._newest in runs else self._notes
+            lines.append(f"The {VARIABLES[variable]} is missing from the run of {_names(runs)}.")
         if self._changed:
             self._notes.append(f"Downloaded {_size(self.link.bytes)}, for all zones.")
         for outcome in self.outcomes:
@@ -216,6 +260,14 @@ class EcmwfJob(SharedJob):
         self._faults.insert(0, str(error))
         self._is_damaged = True
         self.link.stop()
+
+
+def _name(run: datetime) -> str:
+    return f"{run:%Y-%m-%d %H} UTC"
+
+
+def _names(runs: Set[datetime]) -> str:
+    return _name(max(runs)) + (f" and {len(runs) - 1} before it" if len(runs) > 1 else "")
 
 
 def _size(size: float) -> str:

@@ -22,7 +22,8 @@ USUALLY_OUT_AFTER = 9 * HOUR
 """ECMWF gives seven to nine hours."""
 EARLIEST_OUT_AFTER = 6 * HOUR
 
-_FIRST_DAY = date(2024, 2, 28)
+# The first day in this layout. Wind at 100 m and radiation were probably added on 6 March.
+_FIRST_DAY = date(2024, 2, 29)
 _FINE_HOURS, _FINE_UNTIL = 3, 72
 _RUNS_TRIED = 5
 # With fewer days of past weather than this, a fetch counts as the first.

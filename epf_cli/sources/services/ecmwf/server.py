@@ -1,15 +1,21 @@
-"""Reading one step of a run: its index says where each field lies in a GRIB file of over 100 MB."""
+"""Reading one step of a run from ECMWF's servers.
+
+A step is a GRIB file of over 100 MB, with many fields. An index beside it says where each field lies, so
+only the four fields that epf uses are downloaded.
+"""
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from epf_cli.sources.services.access import MEGABYTE, Access
+from epf_cli.sources.services.ecmwf.archive import archive_columns
 from epf_cli.sources.services.ecmwf.grib import values_at
 from epf_cli.sources.services.link import (
     Link,
@@ -39,86 +45,112 @@ _FREEZING, _JOULES_IN_A_WATT_HOUR = 273.15, 3600
 # A place's weather is the mean of nine points, which are one cell of the grid apart.
 _OFFSETS_DEGREES = np.array([(north, east) for north in (-0.25, 0, 0.25) for east in (-0.25, 0, 0.25)])
 _POINTS = np.array([(place.latitude, place.longitude) for place in ALL_PLACES])[:, None] + _OFFSETS_DEGREES
-COLUMNS = [
-    f"{place.name}__{variable}"
-    for variable in ("temperature", "wind_speed_100m", "radiation_sum")
-    for place in ALL_PLACES
-]
-"""What is kept of a step: °C, m/s, and Wh/m² since the run's start."""
+COLUMNS = archive_columns(ALL_PLACES)
 
 
-class _Field(NamedTuple):
-    offset: int
-    length: int
+class UnconfirmedError(ServiceError):
+    """One mirror lacks the file and the others failed, so it may or may not have been published."""
+
+
+@dataclass(frozen=True)
+class StepIndex:
+    """Where a step's GRIB file has the fields that epf uses."""
+
+    byte_ranges: dict[str, range]
+    """By the names in `_FIELDS`. A field that the file lacks is left out."""
+    index_bytes: int
+
+    @property
+    def download_bytes(self) -> int:
+        return self.index_bytes + sum(map(len, self.byte_ranges.values()))
+
+    @property
+    def missing_variables(self) -> list[str]:
+        """The variables of the archive that cannot be computed from these fields."""
+        needs = {"temperature": {"2t"}, "wind_speed_100m": {"100u", "100v"}, "radiation_sum": {"ssrd"}}
+        return [variable for variable, fields in needs.items() if not fields <= self.byte_ranges.keys()]
+
+
+def field_name(entry: dict[str, str]) -> str:
+    """The name under which `_FIELDS` knows a line of an index.
+
+    ECMWF is moving the height out of a field's name: `100u` becomes `u` at the height level (`hl`) 100.
+    The `u` at the pressure level (`pl`) 100 is the wind some 16 km up, and must not be taken for it.
+
+    >>> field_name({"param": "u", "levtype": "hl", "levelist": "100"})
+    '100u'
+    >>> field_name({"param": "u", "levtype": "pl", "levelist": "100"})
+    'u'
+    """
+    if entry.get("levtype") == "hl" and entry["param"] not in _FIELDS:
+        return f"{entry.get('levelist')}{entry['param']}"
+    return entry["param"]
 
 
 class Mirrors:
-    """The publisher's three copies, each standing in for the others. May be shared between threads."""
+    """The three servers that hold the runs, each standing in for the others. Threads may share it."""
 
     def __init__(self, link: Link) -> None:
         self._link, self._hosts = link, list(_ROOTS)
         self._unavailable: dict[str, ServiceError] = {}
 
-    def step_bytes(self, run: datetime, step: int) -> int:
-        """How much reading this step would download."""
-
-        def measure(host: str) -> int:
-            fields, index_bytes = self._index(host, run, step)
-            return index_bytes + sum(field.length for field in fields.values())
-
-        return self._from_any(measure)
+    def index(self, run: datetime, step: int) -> StepIndex:
+        return self._from_any(lambda host: self._index(host, run, step))
 
     def read(self, run: datetime, step: int) -> pd.Series:
-        """The weather at all places, under `COLUMNS`."""
+        """The weather at all places, under `COLUMNS`. A variable whose field is not in the file is NaN."""
         return self._from_any(lambda host: self._read(host, run, step))
 
     def _from_any(self, read: Callable[[str], T]) -> T:
-        errors: list[ServiceError] = []
+        failures: list[ServiceError] = []
+        lacking = 0
         too_slow: set[str] = set()
         for host in self._hosts:
             if (origin := ACCESS.origin(host)) in self._unavailable or origin in too_slow:
                 continue
             try:
                 with self._link.reading():
-                    found = read(host)
+                    return read(host)
             except OutOfTimeError:
                 raise
             except UnavailableError as error:
                 self._unavailable[origin] = error
+            except NotThereError:
+                lacking += 1
             except ServiceError as error:
-                errors.append(error)
-                too_slow |= {origin} if isinstance(error, OverloadError) else set()
-            else:
-                self._hosts = [host, *(other for other in _ROOTS if other != host)]
-                return found
-        # A copy may lag, and ECMWF's own server lacks older runs, so it takes most of those that answered.
-        failures = [error for error in errors if not isinstance(error, NotThereError)]
-        if len(errors) > 2 * len(failures):
+                failures.append(error)
+                if isinstance(error, OverloadError):
+                    too_slow.add(origin)
+            # From now on this mirror is asked last.
+            self._hosts = [*(other for other in self._hosts if other != host), host]
+        # A mirror may lag, and ECMWF's own lacks older runs, so a file is absent only if most say so.
+        if lacking > len(failures):
             raise NotThereError("It is not there.")
         first = [*failures, *self._unavailable.values()][0]
-        raise type(first)(str(first))
+        raise (UnconfirmedError if lacking else type(first))(str(first))
 
-    def _index(self, host: str, run: datetime, step: int) -> tuple[dict[str, _Field], int]:
+    def _index(self, host: str, run: datetime, step: int) -> StepIndex:
         reply = self._link.get(f"{_path(host, run, step)}.index", host=host)
-        entries = [json.loads(line) for line in reply.text.splitlines() if line.strip()]
-        # The levels of the 2 m and 100 m fields are part of their names.
-        fields = {
-            entry["param"]: _Field(int(entry["_offset"]), int(entry["_length"]))
-            for entry in entries
-            if entry["param"] in _FIELDS
-        }
-        if missing := [name for name in _FIELDS if name not in fields and (step or name != "ssrd")]:
-            raise NotThereError(f"The index lists no {missing[0]}.")
-        return fields, len(reply.content)
+        byte_ranges = {}
+        for entry in map(json.loads, filter(str.strip, reply.text.splitlines())):
+            if (name := field_name(entry)) in _FIELDS:
+                start = int(entry["_offset"])
+                byte_ranges[name] = range(start, start + int(entry["_length"]))
+        if not byte_ranges:
+            raise ServiceError(f"The index lists none of the fields {', '.join(_FIELDS)}.")
+        return StepIndex(byte_ranges, len(reply.content))
 
     def _read(self, host: str, run: datetime, step: int) -> pd.Series:
-        fields, _ = self._index(host, run, step)
+        byte_ranges = self._index(host, run, step).byte_ranges
 
         def at_places(name: str) -> NDArray[np.float64]:
-            offset, length = fields[name]
-            part = {"Range": f"bytes={offset}-{offset + length - 1}", "Accept-Encoding": "identity"}
-            message = self._link.get(f"{_path(host, run, step)}.grib2", headers=part, host=host).content
-            if len(message) != length:
+            """[place, point]"""
+            if name not in byte_ranges:
+                return np.full(_POINTS.shape[:2], np.nan)
+            wanted = byte_ranges[name]
+            headers = {"Range": f"bytes={wanted[0]}-{wanted[-1]}", "Accept-Encoding": "identity"}
+            message = self._link.get(f"{_path(host, run, step)}.grib2", headers=headers, host=host).content
+            if len(message) != len(wanted):
                 raise ServiceError("The reply was cut off.")
             values, (lowest, highest) = values_at(message, run, _POINTS), _FIELDS[name]
             if not ((values >= lowest) & (values <= highest)).all():
@@ -128,6 +160,7 @@ class Mirrors:
         # Wind that turns between two points or steps has not dropped, so its speed is taken first.
         speed = np.hypot(at_places("100u"), at_places("100v")).mean(axis=1)
         celsius = at_places("2t").mean(axis=1) - _FREEZING
+        # Radiation is summed from the run's start, so it is zero at step 0, whether the file has it or not.
         energy = at_places("ssrd").mean(axis=1) / _JOULES_IN_A_WATT_HOUR if step else np.zeros(len(speed))
         return pd.Series(np.concatenate([celsius.round(1), speed.round(1), energy.round()]), COLUMNS)
 

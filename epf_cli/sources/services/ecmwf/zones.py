@@ -10,8 +10,8 @@ from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.market import clock
 from epf_cli.sources.services.base import Visit
 from epf_cli.sources.services.ecmwf import plan
-from epf_cli.sources.services.ecmwf.archive import Archive
-from epf_cli.sources.services.ecmwf.hourly import archive_columns, hourly, zone_columns
+from epf_cli.sources.services.ecmwf.archive import Archive, archive_columns
+from epf_cli.sources.services.ecmwf.hourly import hourly, zone_columns
 from epf_cli.sources.services.ecmwf.server import NAME
 from epf_cli.sources.services.places import ecmwf_places
 
