@@ -12,15 +12,17 @@ from epf_cli.market import clock
 
 
 class Chances:
-    """By market day, the share of price paths that are beyond a level for so many hours, or else at all."""
+    """The chance of an event on each market day, as the share of price paths on which it happens."""
 
     def __init__(self, forecast: Forecast) -> None:
         self._forecast = forecast
 
     def above(self, level: float, hours: float = 0) -> pd.Series:
+        """The chance that the price is above `level` for at least `hours`, or by default in any interval."""
         return self._share(self._paths > level, hours)
 
     def below(self, level: float, hours: float = 0) -> pd.Series:
+        """As `above`, for prices below `level`."""
         return self._share(self._paths < level, hours)
 
     def band(self, rows: np.ndarray | slice = slice(None)) -> pd.DataFrame:

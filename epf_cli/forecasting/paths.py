@@ -1,23 +1,28 @@
-"""The distribution behind a forecast's quantiles: its mean, and whole price paths drawn from it."""
+"""The distribution behind a forecast's quantiles: its mean, and whole price paths drawn from it.
 
-from collections.abc import Callable, Mapping
+A path is one possible course of the price over the whole forecast. `draw_paths` draws all the paths in epf.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
-from math import inf
+from math import inf, isfinite
 
 import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import Floats
+from epf_cli.errors import BadInputError
 from epf_cli.forecasting.bands import LEVELS, NORMAL_SCORES, QUANTILES
 from epf_cli.forecasting.constants import fitted
-from epf_cli.forecasting.copula import hourly_scores, row_scores
+from epf_cli.forecasting.copula import JointErrors, normal_scores
 from epf_cli.forecasting.zero_plateau import ZeroPlateau
 from epf_cli.market import clock
 from epf_cli.market.auction import price_limits
-from epf_cli.market.zones import ZONES, Market, built_in
+from epf_cli.market.zones import ZONES, Market, PriceLimits, built_in
 
 _NO_LIMITS = np.array([[-inf, inf]])
+# The normal scores over which the mean is integrated.
 _GRID = np.linspace(-5, 5, 101, dtype=np.float32)
 
 
@@ -30,10 +35,16 @@ def row_limits(times: pd.Series, timezone: str, of_day: Callable[[date], tuple[f
 def prices_at(
     bands: Floats, scores: Floats, limits: Floats = _NO_LIMITS, tails: Mapping[str, float] | None = None
 ) -> Floats:
-    """[row, path]: the prices that have these normal scores. `bands` is [row, quantile].
+    """[row, path]: the prices that have these standard normal scores. `bands` is [row, quantile].
 
-    Between two quantiles the price is linear in the score, but for the plateau at zero. Beyond the outer
-    ones a square is added, which makes the tails as heavy as real ones.
+    This is each row's quantile function. A score of 0 gives q50, and one of 1.28 gives q90. Between two
+    quantiles the price is linear in the score, except that it lingers at zero (`zero_plateau.py`). A score
+    that lies d beyond the outermost quantile is moved out by a further `tails` * d^2, since real prices have
+    heavier tails than a normal distribution.
+
+    >>> bands = np.array([[70, 80, 90, 100, 110, 120, 130.0]])
+    >>> prices_at(bands, np.array([[0, 1.2816, 4]]), limits=np.array([[0, 180]])).round(1).tolist()
+    [[100.0, 120.0, 180.0]]
     """
     median, plateau = bands[:, LEVELS == 0.5], ZeroPlateau.of(bands)
     tails, outer = tails or fitted("tails"), float(NORMAL_SCORES[-1])
@@ -54,36 +65,91 @@ def mean_of(bands: Floats, limits: Floats = _NO_LIMITS) -> Floats:
     return np.clip(mean, *limits.T)
 
 
-def price_paths(table: pd.DataFrame, count: int, market: Market | None = None) -> Floats:
-    """[path, row] for one forecast with bands, whoever made it. Seeded by market and first hour.
+def draw_paths(
+    markets: Sequence[str],
+    tables: Sequence[pd.DataFrame],
+    limits: Sequence[Floats],
+    count: int,
+    joint: JointErrors | None = None,
+) -> list[Floats]:
+    """For each market, [path, row]: prices that follow its table's bands and keep within its limits.
 
-    The paths keep within the auction's limits of `market`, by default of the zone that the table names.
+    With `joint`, the paths of one number are the same possible week in all the markets.
     """
-    name = market.name if market else str(table["market"].iloc[0]) if "market" in table else ""
-    hours = clock.hour_numbers(table["time"])
-    scores = row_scores(
-        name, hours, hourly_scores(name, hours.min(), hours.max(), count)[hours - hours.min()]
-    )
-    return prices_at(table[list(QUANTILES)].to_numpy(float), scores, _limits_of(table, market)).T
+    scores = normal_scores(markets, [clock.hour_numbers(table["time"]) for table in tables], count, joint)
+    return [
+        prices_at(table[list(QUANTILES)].to_numpy(float), own_scores, own_limits).T
+        for table, own_scores, own_limits in zip(tables, scores, limits, strict=True)
+    ]
 
 
-def paths_table(table: pd.DataFrame, count: int) -> pd.DataFrame:
+def price_paths(table: pd.DataFrame, count: int, market: Market | None = None) -> Floats:
+    """[path, row] for one forecast with bands, whoever made it.
+
+    The paths keep within the price limits of `market`, by default those of the table's own market.
+    """
+    limits = _limits_of(table, market)
+    name = market.name if market else _market_name(table)
+    return draw_paths([name], [table], [_NO_LIMITS if limits is None else limits], count)[0]
+
+
+def paths_table(table: pd.DataFrame, count: int, market: Market | None = None) -> pd.DataFrame:
     """`market, issued, time, path, price` for one forecast with bands."""
-    return as_paths_table(table, price_paths(table, count))
+    if table["time"].duplicated().any():
+        raise BadInputError(
+            "The table holds several forecasts. Give one, or draw several markets together with epf.paths."
+        )
+    if _limits_of(table, market) is None:
+        raise BadInputError(
+            f"The table does not say what the price limits of {_market_name(table)} are. "
+            "Give its epf.Market as market."
+        )
+    return as_paths_table(table, price_paths(table, count, market))
 
 
 def as_paths_table(table: pd.DataFrame, paths: Floats) -> pd.DataFrame:
+    """The long form of a forecast's paths, which are [path, row]."""
     count = len(paths)
     rows = table.filter(["market", "issued", "time"]).iloc[np.tile(np.arange(len(table)), count)]
     numbers = np.repeat(np.arange(1, count + 1), len(table))
     return rows.reset_index(drop=True).assign(path=numbers, price=paths.ravel())
 
 
-def _limits_of(table: pd.DataFrame, market: Market | None) -> Floats:
-    named = market or (built_in(str(table["market"].iloc[0])) if "market" in table else ZONES["DE"])
-    if named is None:
-        return _NO_LIMITS
-    limits = row_limits(table["time"], named.timezone, partial(price_limits, named))
-    # A table that names no market is taken for the coupled auction's, unless its prices cannot be in euros.
-    foreign = market is None and "market" not in table and (table["q50"] > limits[:, 1]).any()
-    return _NO_LIMITS if foreign else limits
+def note_limits(table: pd.DataFrame, market: Market) -> None:
+    """Notes an own market's price limits in a forecast table, so that `paths_table` needs nothing else.
+
+    They go into `attrs`, in plain values that Parquet can keep. A built-in zone is known by its name.
+    """
+    if market != built_in(market.name):
+        table.attrs.setdefault("own_markets", {})[market.name] = {
+            "timezone": market.timezone,
+            "price_limits": [
+                [since.isoformat(), *(float(price) if isfinite(price) else None for price in prices)]
+                for since, *prices in market.price_limits
+            ],
+        }
+
+
+def _market_name(table: pd.DataFrame) -> str:
+    return str(table["market"].iloc[0]) if "market" in table else ""
+
+
+def _market_of(table: pd.DataFrame) -> Market | None:
+    name = _market_name(table)
+    if (noted := table.attrs.get("own_markets", {}).get(name)) is None:
+        return built_in(name)
+    limits = tuple(
+        PriceLimits(date.fromisoformat(since), -inf if floor is None else floor, inf if top is None else top)
+        for since, floor, top in noted["price_limits"]
+    )
+    return Market(name, noted["timezone"], price_limits=limits)
+
+
+def _limits_of(table: pd.DataFrame, market: Market | None) -> Floats | None:
+    """[row, 2]: the floor and the ceiling. None if the table names a market that we do not know."""
+    if market is None and "market" not in table:
+        # Such a table is taken for the coupled auction's, unless its prices are too high to be in euros.
+        coupled = row_limits(table["time"], ZONES["DE"].timezone, partial(price_limits, ZONES["DE"]))
+        return _NO_LIMITS if (table["q50"] > coupled[:, 1]).any() else coupled
+    market = market or _market_of(table)
+    return row_limits(table["time"], market.timezone, partial(price_limits, market)) if market else None
