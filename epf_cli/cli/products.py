@@ -6,7 +6,7 @@ import typer
 from epf_cli.cli import options
 from epf_cli.cli.file_options import with_file_options
 from epf_cli.cli.model_options import Model, Without, chosen_model, market_stores, typed_list
-from epf_cli.cli.shared import Common, with_common_options
+from epf_cli.cli.shared import Common, warn, with_common_options
 from epf_cli.models.table import DEFAULT_MODEL
 from epf_cli.sources.options import ReadOptions
 
@@ -26,13 +26,11 @@ def command(
     ] = None,
     position: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="PRODUCT=MW", help="Cost so much power; less than zero is a sale. May be repeated."
-        ),
+        typer.Option(metavar="PRODUCT=MW", help="Value a purchase, or with a minus a sale. May be repeated."),
     ] = None,
     profile: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="Cost next week's load, from a table with time and load in MW."),
+        typer.Option(metavar="FILE", help="Value a table of time and load in MW. A negative load is a sale."),
     ] = None,
     without: Without = "",
     *,
@@ -71,7 +69,11 @@ def command(
     quotes, held = terms(quote, "--quote"), terms(position, "--position")
     for one in held:
         positions.check_position(one, names, products)
-    profiles = {str(path): positions.read_profile(path, views[0], reading) for path in profile or ()}
+    profiles = {}
+    for path in profile or ():
+        profiles[str(path)], warnings = positions.read_profile(path, views[0], reading)
+        for warning in warnings:
+            warn(warning)
 
     memos = map(SavedMemo, stores)
     curves = Curves([forecast_for_products(*each) for each in zip(views, choices, memos, strict=True)])

@@ -1,4 +1,4 @@
-"""What a trader brings to the products: quotes to test, and positions and load profiles to cost."""
+"""What a trader brings to the products: quotes to check, and positions and load profiles to value."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ import pandas as pd
 
 from epf_cli.data.view import Known
 from epf_cli.errors import BadInputError, unknown_name
-from epf_cli.forecasting.products import Curves, Product, next_week, product_row
+from epf_cli.forecasting.products import BAND, Curves, Product, next_week, priced_days, product_row
 from epf_cli.market import clock
 from epf_cli.sources.long_table import read_power
 from epf_cli.sources.options import ReadOptions
@@ -33,7 +33,7 @@ class Term:
     number: float
 
     def covers(self, market: str, product: Product) -> bool:
-        """Without a market it covers all but the spreads, whose prices are of another size."""
+        """A term that names no market applies to each market, but to no spread."""
         ours = market == self.market if self.market else "/" not in market
         return ours and product.name == self.product and self.day in (None, product.first_day)
 
@@ -71,28 +71,39 @@ def parse_term(
 
 
 def check_position(position: Term, markets: Sequence[str], products: Sequence[Product]) -> None:
+    """Refuses a position that could mean several markets or days."""
     if sum(position.covers(market, product) for market in markets for product in products) > 1:
-        day = f"@{products[0].first_day}" * position.product.startswith("day-")
+        day = f"@{products[0].first_day}" if position.product.startswith("day-") else ""
         example = f"{position.market or markets[0]}:{position.product}{day}={position.number:g}"
         raise BadInputError(f"A position is in one product of one market. Type it like --position {example}.")
 
 
-def read_profile(path: Path, known: Known, options: ReadOptions) -> pd.Series:
-    """Next week's megawatts by the quarter hour. A gap is refused, since it would pass for no load."""
-    timezone, (monday, sunday) = known.market.timezone, next_week(known)
-    load = read_power(path, known.market, options, "load").reindex(
-        clock.intervals(monday, sunday, timezone, 15)
-    )
-    if load.isna().any():
+def read_profile(path: Path, known: Known, options: ReadOptions) -> tuple[pd.Series, list[str]]:
+    """A load in MW by the quarter hour, and a warning if only a part of the file is taken.
+
+    A table that reaches beyond the days with a price or a forecast, such as a year's, is cut to next week.
+    """
+    timezone, load = known.market.timezone, read_power(path, known.market, options, "load")
+    first, last = priced_days(known)
+    start, end = (clock.market_day(moment, timezone) for moment in load.index[[0, -1]])
+    quarters, warnings = pd.date_range(*load.index[[0, -1]], freq="15min"), []
+    if start < first or end > last:
+        beyond = f"{path} runs from {start} to {end}, and prices and forecast only from {first} to {last}."
+        monday, sunday = next_week(known)
+        if start > monday or end < sunday:
+            raise BadInputError(f"{beyond} Cut it to those days.")
+        quarters = clock.intervals(monday, sunday, timezone, 15)
+        warnings.append(f"{beyond} Only next week is valued, {monday} to {sunday}.")
+    # A gap would pass for no load.
+    if len(gaps := quarters.difference(load.index)):
         raise BadInputError(
-            f"{path} has no load for {clock.describe(load.isna().idxmax(), timezone)}. It needs all of next "
-            f"week, {monday} to {sunday}. Write 0 where there is none."
+            f"{path} has no load for {clock.describe(gaps[0], timezone)}. Write 0 where there is none."
         )
-    return load
+    return load[quarters], warnings
 
 
 def products_table(curves: Curves, quotes: Sequence[Term] = ()) -> pd.DataFrame:
-    """The table of docs/products.md. Of two quotes for one product, that which names more counts."""
+    """The table of docs/products.md. Of two quotes for one product, the more specific one counts."""
     quotes = sorted(quotes, key=lambda quote: (quote.day is not None, quote.market is not None))
     rows = []
     for market, product, price in curves.prices():
@@ -103,22 +114,25 @@ def products_table(curves: Curves, quotes: Sequence[Term] = ()) -> pd.DataFrame:
 
 
 def costs_table(curves: Curves, positions: Sequence[Term], profiles: Mapping[str, pd.Series]) -> pd.DataFrame:
-    """`item, market, energy_mwh, mean, q10, q50, q90`: what each costs in the auction, and all together.
+    """`item, market, start, end, energy_mwh, mean, q10, q50, q90`: each one's cost, and that of all together.
 
-    The profiles, by name, are in the first market.
+    A sale has a negative energy, and its revenue is a negative cost. The profiles are in the first market.
     """
-    home = curves.names[0]
-    items = [(name, home, load.sum() / 4, curves.cost(home, load)) for name, load in profiles.items()]
+    home, rows, costs = curves.names[0], [], []
+    for name, load in profiles.items():
+        rows.append((name, home, load.index[0], load.index[-1] + clock.HOUR / 4, load.sum() / 4))
+        costs.append(curves.cost(home, load))
     for position in positions:
         market, product = next((m, p) for m in curves.names for p in curves.products if position.covers(m, p))
         energy = position.number * len(product.hours)
         name = f"{position.number:g} MW {product.name} from {product.first_day}"
-        items.append((name, market, energy, curves.price(market, product) * energy))
-    if len(items) > 1:
+        rows.append((name, market, product.hours[0], product.hours[-1] + clock.HOUR, energy))
+        costs.append(curves.price(market, product) * energy)
+    if len(rows) > 1:
+        _, markets, starts, ends, energies = zip(*rows, strict=True)
         # A spread buys in one market what it sells in the other.
-        energy = sum(energy for _, market, energy, _ in items if "/" not in market)
-        items.append(("total", "", energy, reduce(add, [cost for *_, cost in items])))
-    return pd.DataFrame(
-        {"item": name, "market": market, "energy_mwh": energy} | cost.figures
-        for name, market, energy, cost in items
-    )
+        energy = sum(energy for market, energy in zip(markets, energies, strict=True) if "/" not in market)
+        rows.append(("total", "", min(starts), max(ends), energy))
+        costs.append(reduce(add, costs))
+    items = pd.DataFrame(rows, columns=["item", "market", "start", "end", "energy_mwh"])
+    return items.join(pd.DataFrame([cost.figures for cost in costs], columns=["mean", *BAND]))

@@ -1,4 +1,9 @@
-"""The exchanges' products on the day-ahead price, and spreads between markets: each one's mean and band."""
+"""The exchanges' products on the day-ahead price, and the spreads between markets.
+
+A product settles at the mean price over its hours. Its expected price is the mean of the forecast's `mean`
+over those hours. Its band cannot be had from the hours' bands, since their errors partly cancel: we take the
+product's price on each path, and then the quantiles over the paths.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -79,7 +84,7 @@ def products_of(views: Sequence[Known]) -> list[Product]:
 
 
 def market_names(markets: Sequence[Market]) -> list[str]:
-    """The markets, and then each pair's spread."""
+    """The markets' names, and then that of each pair's spread, like DE/FR."""
     for other in markets[1:]:
         if (other.timezone, other.currency) != (markets[0].timezone, markets[0].currency):
             raise BadInputError(
@@ -90,23 +95,34 @@ def market_names(markets: Sequence[Market]) -> list[str]:
     return [*names, *map("/".join, combinations(names, 2))]
 
 
+def priced_days(known: Known) -> tuple[date, date]:
+    """The first and the last day on which power can be valued: from the issue day to the forecast's end.
+
+    The forecast always has at least its greatest usual length, whatever the weekday, so that the forecasts
+    of successive days can reuse each other's fits.
+    """
+    today = clock.market_day(known.issued, known.market.timezone)
+    return min(today, known.first_day), max(known.first_day + (MOST_DAYS - 1) * DAY, next_week(known)[1])
+
+
 def forecast_for_products(
     known: Known, choice: ModelChoice, memo: Memo, minutes: int | None = None
 ) -> Forecast:
-    """Always as long as the longest forecast, so that the days of a week share their fits and replays."""
-    return issue(
-        known, choice, max(MOST_DAYS, (next_week(known)[1] - known.first_day).days + 1), minutes, memo
-    )
+    """A forecast that reaches the end of next week, at least."""
+    return issue(known, choice, (priced_days(known)[1] - known.first_day).days + 1, minutes, memo)
 
 
 class Curves:
-    """Several markets' expected prices and joint paths. Intervals whose price is out have that price."""
+    """Several markets' price curves, on which products and loads are valued.
+
+    A curve is the auction's price as far as that is out, and then the forecast: its mean, and its paths.
+    """
 
     def __init__(self, forecasts: Sequence[Forecast]) -> None:
         self.forecasts = forecasts
         self.names = market_names([one.known.market for one in forecasts])
         self.products = products_of([one.known for one in forecasts])
-        first_day = min(product.first_day for product in self.products)
+        first_day = min(priced_days(one.known)[0] for one in forecasts)
         self._curves = {
             one.known.market.name: _Curve(one, paths, first_day)
             for one, paths in zip(forecasts, joint_paths(forecasts, PATHS), strict=True)
@@ -119,7 +135,7 @@ class Curves:
         return first + second[0] * -1 if second else first
 
     def cost(self, market: str, megawatts: pd.Series) -> Value:
-        """Of buying this power, by the quarter hour, in the auction."""
+        """The cost of buying this power in the auction. `megawatts` has a value for each quarter hour."""
         return self._curves[market].cost(megawatts)
 
     def prices(self) -> Iterator[tuple[str, Product, Value]]:
@@ -140,6 +156,8 @@ def product_row(market: str, product: Product, price: Value) -> dict[str, object
 
 
 class _Curve:
+    """One market's curve, with a row for each of the forecast's intervals from the start of `first_day`."""
+
     def __init__(self, forecast: Forecast, paths: Floats, first_day: date) -> None:
         known, self._parts = forecast.known, 60 // forecast.minutes
         self._first_hour = min(clock.first_hour(first_day, known.market.timezone), known.start)
@@ -161,6 +179,6 @@ class _Curve:
 
 
 def _next(known: Known, weekday: int) -> date:
-    """The first such day after the issue day."""
+    """The first day after the issue day that falls on this weekday."""
     today = clock.market_day(known.issued, known.market.timezone)
     return today + DAY * ((weekday - today.weekday() - 1) % 7 + 1)

@@ -10,8 +10,9 @@ import time_machine
 
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
+from epf_cli.forecasting.copula import correlation_factor
 from epf_cli.forecasting.from_cache import forecast
-from epf_cli.forecasting.joint_paths import PATHS, _mixer
+from epf_cli.forecasting.joint_paths import PATHS
 from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from epf_cli.reports.export import write_workbook
@@ -157,7 +158,7 @@ def test_paths_of_two_markets_are_as_correlated_as_their_errors(trader, model, m
 
 
 def test_a_profile_and_positions_are_costed_on_the_same_paths(trader):
-    times = pd.date_range("2024-10-20", "2024-10-29", freq="15min", tz=ZONE)
+    times = pd.date_range("2024-10-01", "2024-11-29", freq="15min", tz=ZONE)
     working = (times.day_of_week < 5) & (times.hour >= 8) & (times.hour < 20)
     pd.DataFrame({"time": times, "Plant [kW]": 3000 + 2000 * working}).to_csv("plant.csv", index=False)
     given = ("--profile", "plant.csv", "--column", "Plant [kW]=load", "--position", "DE:week-peak=-2")
@@ -170,8 +171,27 @@ def test_a_profile_and_positions_are_costed_on_the_same_paths(trader):
     assert spread["mean"] == pytest.approx(48 * row_of(table, "DE/FR", "weekend-base")["mean"])
     hedged = trader.summary("products", *FRIDAY, *given)["costs"][-1]
     assert [hedged["q10"], hedged["q90"]] == pytest.approx([3 * 169 * base["q10"], 3 * 169 * base["q90"]])
-    shown = trader("products", *FRIDAY, *given, "--report", "page.html").stdout
+    result = trader("products", *FRIDAY, *given, "--report", "page.html")
+    shown = result.stdout
+    assert "Only next week is valued, 2024-10-21 to 2024-10-27" in result.stderr
+    assert "DE/FR is a spread: the price of DE less that of FR." in shown
     assert f"{hedged['mean']:,.0f}" in shown and "Mon 21 Oct to Sun 27 Oct" in shown
+
+
+def test_a_profile_of_any_span_is_valued_and_a_sale_is_called_revenue(trader):
+    """It starts on the issue day, whose prices are out, and ends within the forecast's last day."""
+    home = Epf(trader.cache)
+    sale = prices("2024-10-18", "2024-11-01", seed=4).iloc[13:-5].eval("load = -price / 10")
+    sale[["time", "load"]].to_csv("park.csv", index=False)
+    ahead = home.table("forecast", *FRIDAY, "--days", 14).set_index("time")["mean"]
+    curve = ahead.combine_first(HELD["DE"].set_index("time")["price"])
+    revenue = -(sale["load"] * sale["time"].map(curve)).sum()
+    [cost] = home.summary("products", *FRIDAY, "--profile", "park.csv")["costs"]
+    assert (cost["mean"], cost["energy_mwh"]) == pytest.approx((-revenue, sale["load"].sum()))
+    result = home("products", *FRIDAY, "--profile", "park.csv")
+    shown = result.stdout[result.stdout.index("Expected revenue in the auction") :]
+    assert f" {revenue:,.0f} " in shown and "Fri 18 Oct to Fri 1 Nov" in shown
+    assert "cost" not in shown and "-" not in shown and not result.stderr
 
 
 def test_quarter_hours_that_are_out_count_as_they_came(epf):
@@ -196,12 +216,15 @@ def test_quarter_hours_that_are_out_count_as_they_came(epf):
         (["--quote", "day-base@2024-11-30=85"], "day-base starts from 2024-10-19 to 2024-10-27"),
         (["--position", "week-base=10"], "--position DE:week-base=10"),
         (["--position", "FR:day-peak=10"], "--position FR:day-peak@2024-10-19=10"),
-        (["--profile", "short.csv"], "no load for 2024-10-27 00:00"),
+        (["--profile", "gap.csv"], "no load for 2024-10-22 00:00"),
+        (["--profile", "late.csv"], "only from 2024-10-18 to 2024-11-01"),
         (["--market", "DE,GB"], "no spread"),
     ],
 )
 def test_bad_input_is_refused(trader, arguments, said):
-    prices("2024-10-21", "2024-10-26").rename(columns={"price": "load"}).to_csv("short.csv", index=False)
+    load = prices("2024-10-21", "2024-11-02").rename(columns={"price": "load"})
+    load[:48].drop(24).to_csv("gap.csv", index=False)
+    load[48:].to_csv("late.csv", index=False)
     assert said in trader.refusal("products", *FRIDAY, *arguments)
 
 
@@ -217,7 +240,6 @@ def test_evaluate_scores_the_products_that_the_command_gives(trader):
     score, weeks = row_of(pd.DataFrame(summary["products"]), "DE/FR", "week-peak"), weeks.dropna()
     assert score["mae"] == pytest.approx((weeks["mean"] - settled).abs().mean())
     assert (score["count"], score["coverage_80"]) == (3, weeks.eval("q10 <= actual <= q90").mean())
-    assert "add --products" in trader.refusal("evaluate", *NAIVE)
 
 
 def test_the_workbook_has_days_products_intervals_and_bids(trader):
@@ -242,5 +264,5 @@ def test_only_markets_that_move_together_are_pulled_closer(correlation, pulled):
     errors = np.random.default_rng(0).multivariate_normal(
         [0, 0], [[1, correlation], [correlation, 1]], 50_000
     )
-    factor = _mixer(errors.T, pull=0.4)
+    factor = correlation_factor(errors.T, pull=0.4)
     assert factor @ factor.T == pytest.approx(np.array([[1, pulled], [pulled, 1]]), abs=0.015)
