@@ -1,20 +1,20 @@
 """Day-ahead electricity price forecasts for the next seven days.
 
-`forecast`, `backtest` and `score` work on pandas tables, and need no cache.
+`forecast`, `paths`, `backtest` and `score` work on pandas tables, and need no cache.
 """
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from epf_cli.errors import BadInputError, DataWarning, EpfError
-    from epf_cli.library import backtest, forecast, score
+    from epf_cli.library import backtest, forecast, paths, score
     from epf_cli.market.zones import Market
 
 __version__ = "0.2.0"
-__all__ = ["BadInputError", "DataWarning", "EpfError", "Market", "backtest", "forecast", "score"]
+__all__ = ["BadInputError", "DataWarning", "EpfError", "Market", "backtest", "forecast", "paths", "score"]
 
 _HOMES = dict.fromkeys(__all__, "errors") | {"Market": "market.zones"}
-_HOMES |= dict.fromkeys(("backtest", "forecast", "score"), "library")
+_HOMES |= dict.fromkeys(("backtest", "forecast", "paths", "score"), "library")
 
 
 def __getattr__(name: str) -> object:

@@ -38,6 +38,8 @@ def test_a_forecast_with_outlooks_and_a_neighbour_is_the_commands(epf, frame, tm
     Epf(epf.cache, "FR").add(french)
     pd.testing.assert_frame_equal(week, epf.table("forecast", "--issued", ISSUED))
     assert "outlook" in week["basis"][0]
+    summary = epf.summary("forecast", "--issued", ISSUED)
+    assert all(week.attrs[key] == {"DE": {"auto": summary[key]}} for key in ("inputs_used", "inputs_unused"))
 
 
 def test_a_backtest_and_its_scores_are_the_commands(epf, frame):
@@ -46,6 +48,7 @@ def test_a_backtest_and_its_scores_are_the_commands(epf, frame):
     epf.add(frame)
     line = ("evaluate", "--model", "naive", "--from", span[0], "--to", span[1], "--days", 3)
     pd.testing.assert_frame_equal(rows[rows["model"] == "naive"], epf.table(*line))
+    assert rows.attrs["inputs_used"]["DE"]["naive"] == ["price"]
     ours = epf_cli.score(rows).set_index("model")
     (theirs,) = epf.summary(*line)["overall"]
     assert ours.loc["naive"].to_dict() == pytest.approx({name: theirs[name] for name in ours})
@@ -79,6 +82,13 @@ def test_a_declared_input_is_seen_from_its_time(frame):
     assert day_one("D-1 11:31") == [-1] * 24
 
 
+def test_a_typo_in_known_is_refused_unless_some_table_has_the_name(frame):
+    frames = {"DE": frame, "PT": frame.assign(nuclear_outage=1.0)}
+    with pytest.raises(epf_cli.BadInputError, match="Did you mean nuclear_outage"):
+        epf_cli.forecast(frames, issued=ISSUED, model="naive", known={"nuclear_outtage": "D-1 10:00"})
+    epf_cli.forecast(frames, issued=ISSUED, model="naive", known={"Nuclear_Outage": "D-1 10:00"})
+
+
 def test_what_gives_exit_code_3_gives_a_warning():
     table = prices("2024-01-01", "2024-02-10")
     table.loc[len(table) - 30, "price"] = 99_999
@@ -100,6 +110,8 @@ def test_what_gives_exit_code_3_gives_a_warning():
         ({"issued": "2024-02-01"}, "no time of day"),
         ({"days": 15}, "from 1 to 14"),
         ({"known": {"tip": "tomorrow"}}, "D-1 10:00"),
+        ({"known": {"prise": "D-1 10:00"}}, "Unknown input in known 'prise'"),
+        ({"market": ["DE", "FR"]}, "must be a dict of tables"),
         ({"without": "tide"}, "Unknown input"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,5 +1,6 @@
 """All the scores and tests of a forecast table, whoever made its forecasts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -15,6 +16,9 @@ from epf_cli.market.zones import Market
 
 SIGNIFICANCE_LEVEL = 0.05
 EXTREME_SHARE = 0.05
+POOLED = "pooled"
+"""Stands in place of a market's name, on scores over the rows of all markets."""
+
 _SAME_ROW = ["time", "lead_day"]
 
 
@@ -28,7 +32,8 @@ class Assessment:
     unshared_rows: int
     """Rows that another model lacks, or that a later forecast of the same lead replaced."""
     scores: dict[str, pd.DataFrame]
-    """`overall`, `by_lead_day`, `by_hour`, `by_block`, `by_situation` and perhaps `by_scenario`."""
+    """`overall`, `by_lead_day`, `by_hour`, perhaps `by_scenario` and, for one market, `by_block` and
+    `by_situation`."""
     tests: pd.DataFrame
     """A row for each pair of models, in the order of their MAE."""
     tests_by_lead_day: pd.DataFrame
@@ -39,28 +44,33 @@ def assess(table: pd.DataFrame, data: MarketData, minutes: int) -> Assessment:
     market = data.market
     table = with_yardsticks(table, data, minutes)
     priced = int((table["forecast"] - table["actual"]).notna().sum())
-    loss = shared_losses(table.assign(first_day=first_days(table, market.timezone)))
+    loss = _shared_losses(table.assign(first_day=first_days(table, market.timezone)))
     loss = loss.assign(hour=loss["time"].dt.tz_convert(market.timezone).dt.hour)
-    tables = {
-        "overall": scores(loss),
-        **{f"by_{key}": scores(loss, [key]) for key in ("scenario", "lead_day", "hour") if key in loss},
-        "by_block": scores(block_losses(loss, market.timezone, minutes), ["block"]),
-        "by_situation": scores(_situations(loss, market), ["situation"]),
-    }
+    result = _assessment(loss, minutes, len(table) - priced, priced - len(loss))
+    result.scores["by_block"] = scores(block_losses(loss, market.timezone, minutes), ["block"])
+    result.scores["by_situation"] = scores(_situations(loss, market), ["situation"])
+    return result
+
+
+def pooled(markets: Sequence[Assessment]) -> Assessment:
+    """The scores and tests over all the rows of several markets, which must share a currency."""
+    loss = pd.concat([one.loss for one in markets], ignore_index=True)
+    unscored = sum(one.unscored_rows for one in markets)
+    return _assessment(loss, markets[0].minutes, unscored, sum(one.unshared_rows for one in markets))
+
+
+def _assessment(loss: pd.DataFrame, minutes: int, unscored_rows: int, unshared_rows: int) -> Assessment:
+    tables = {"overall": scores(loss)}
+    tables |= {f"by_{key}": scores(loss, [key]) for key in ("scenario", "lead_day", "hour") if key in loss}
     ranked = list(tables["overall"].sort_values("mae", kind="stable")["model"])
-    by_lead = [_tests(rows, ranked).assign(lead_day=lead) for lead, rows in loss.groupby("lead_day")]
-    return Assessment(
-        loss,
-        minutes,
-        len(table) - priced,
-        priced - len(loss),
-        tables,
-        _tests(loss, ranked),
-        pd.concat(by_lead, ignore_index=True),
+    by_lead = pd.concat(
+        [pair_tests(rows, ranked).assign(lead_day=lead) for lead, rows in loss.groupby("lead_day")],
+        ignore_index=True,
     )
+    return Assessment(loss, minutes, unscored_rows, unshared_rows, tables, pair_tests(loss, ranked), by_lead)
 
 
-def shared_losses(table: pd.DataFrame) -> pd.DataFrame:
+def _shared_losses(table: pd.DataFrame) -> pd.DataFrame:
     """The losses of the priced rows that all models have. Of two forecasts at one lead, the later counts."""
     priced = with_losses(table)
     newest = priced.sort_values("issued").drop_duplicates(["model", *_SAME_ROW], keep="last").sort_index()
@@ -99,8 +109,15 @@ def _situations(loss: pd.DataFrame, market: Market) -> pd.DataFrame:
     return pd.concat([loss[rows].assign(situation=name) for name, rows in chosen.items()])
 
 
-def _tests(loss: pd.DataFrame, models: list[str]) -> pd.DataFrame:
-    mae = loss.groupby(["first_day", "model"])["absolute"].mean().unstack()
+def pair_tests(loss: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    """For each pair of models, whether the difference in their MAE is more than luck.
+
+    All the forecasts that start on one day make one observation, in however many markets. Neighbouring
+    markets have the same good and bad days, so counting each as evidence would find winners that are not
+    there. Averaging over the markets first is valid whatever their correlation (Driscoll and Kraay 1998,
+    Review of Economics and Statistics 80(4)).
+    """
+    mae = loss.groupby(["first_day", "model"])["absolute"].mean().unstack()[models].dropna()
     days, horizon = mae.index.to_numpy("datetime64[D]").astype("int64"), int(loss["lead_day"].max())
     needed, rows = significance.forecasts_needed(days, horizon), []
     for model, rival in combinations(models, 2):

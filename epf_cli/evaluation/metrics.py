@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import Floats, MarketData
+from epf_cli.errors import BadInputError
 from epf_cli.forecasting.bands import LEVELS, QUANTILES
 from epf_cli.market import clock
 from epf_cli.market.blocks import in_peak_hours
@@ -13,14 +14,19 @@ _BANDS = {"coverage_50": ("q25", "q75"), "coverage_80": ("q10", "q90"), "coverag
 
 
 def first_days(table: pd.DataFrame, timezone: str) -> pd.Series:
-    """Lead day 1 of each row's forecast, as a midnight without a zone."""
+    """The first delivery day of each row's forecast, as a midnight without a zone."""
     if "scenario" in table:
         return pd.Series(clock.market_days(table["issued"], timezone), table.index)
     return clock.market_days(table["time"], timezone) - pd.to_timedelta(table["lead_day"] - 1, unit="D")
 
 
 def last_week(table: pd.DataFrame, data: MarketData, minutes: int) -> Floats:
-    """For rMAE: each row's price as many weeks earlier as it takes to precede its forecast."""
+    """The naive forecast behind rMAE: the price a week earlier, or two weeks for lead days 8 to 14."""
+    if "market" in table and table["market"].nunique() > 1:
+        raise BadInputError(
+            f"The table has several markets, and the data is only that of {data.market.name}. "
+            "Give one market's rows, or score them all with epf.score."
+        )
     timezone, days = data.market.timezone, first_days(table, data.market.timezone)
     starts = {day: clock.day_start(day.date(), timezone) for day in days.unique()}
     weeks_back = (table["time"] - (table["issued"] if "scenario" in table else days.map(starts))) // _WEEK + 1
@@ -51,7 +57,12 @@ def block_losses(loss: pd.DataFrame, timezone: str, minutes: int) -> pd.DataFram
 
 
 def with_losses(table: pd.DataFrame) -> pd.DataFrame:
-    """A loss is NaN if the table lacks the bands or `last_week` for it. `forecast` stands in for `mean`."""
+    """The rows that have a forecast and a price, with a column for each loss.
+
+    The pinball loss of the quantile q at level p is max(p * (price - q), (p - 1) * (price - q)), here
+    averaged over the levels. A loss is NaN if the table lacks the quantiles or `last_week` that it needs.
+    Where there is no `mean`, `forecast` stands in.
+    """
     table = table.reindex(columns=table.columns.union(["mean", "last_week", *QUANTILES], sort=False))
     table["mean"] = table["mean"].fillna(table["forecast"])
     actual, error = table["actual"], table["forecast"] - table["actual"]
@@ -80,9 +91,10 @@ def scores(loss: pd.DataFrame, by: list[str] | None = None) -> pd.DataFrame:
     """A row for each model and each value of `by`. Scenarios are scored one by one and then averaged."""
     keys = ["model", *(by or [])]
     if "scenario" in loss and "scenario" not in keys:
-        each = scores(loss, [*keys[1:], "scenario"]).drop(columns="scenario").groupby(keys, sort=False)
-        return each.mean().assign(count=each["count"].sum()).reset_index()
-    groups = loss.groupby(keys, sort=False)
+        each = scores(loss, [*keys[1:], "scenario"]).drop(columns="scenario")
+        groups = each.groupby(keys, sort=False, dropna=False)
+        return groups.mean().assign(count=groups["count"].sum()).reset_index()
+    groups = loss.groupby(keys, sort=False, dropna=False)
     of_median = ["absolute", "squared", "beside_naive", "naive", "error"]
     means = groups[[*of_median, "mean_error", "mean_squared", "pinball", *_BANDS]].mean()
     table = pd.DataFrame(

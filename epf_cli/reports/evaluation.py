@@ -1,7 +1,7 @@
 """The scores of a forecast table."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from epf_cli.data.credibility.wording import doubt_sentences
 from epf_cli.data.dataset import MarketData
-from epf_cli.evaluation.assessment import EXTREME_SHARE, Assessment
+from epf_cli.evaluation.assessment import EXTREME_SHARE, POOLED, Assessment, pooled
 from epf_cli.evaluation.backtest import Backtest
 from epf_cli.evaluation.exaa import EXAA
 from epf_cli.evaluation.live import NAIVE
@@ -55,8 +55,17 @@ _DETAILS = {
     "by_lead_day": "By lead day",
     "by_hour": "By hour of the day",
 }
+_TESTS_TITLE = "More than luck? (Diebold-Mariano and Giacomini-White)"
 _OF_MEAN = ["mean_rmse", "mean_bias"]
 _SAME_MORNING_HOURS = 6
+
+
+@dataclass(frozen=True)
+class ScoredMarket:
+    market: Market
+    table: pd.DataFrame
+    assessment: Assessment
+    report: Report
 
 
 def score_table(title: str, table: pd.DataFrame, page_only: bool = False) -> Table:
@@ -86,6 +95,7 @@ def evaluation_report(
     ]
     tests = _test_tables(result)
     blocks: list[Block] = [
+        *verdict(result, market.price_unit),
         *(Text(note) for note in notes if note),
         *([Table("", pd.DataFrame({"Warnings": warnings}), page_only=True)] if warnings else []),
         score_table("Mean of the scenarios" if "by_scenario" in tables else "Overall", tables["overall"]),
@@ -93,7 +103,8 @@ def evaluation_report(
         *([score_table("By scenario", tables["by_scenario"])] if "by_scenario" in tables else []),
         *([_mae_by_lead(tables["by_lead_day"])] if result.loss["lead_day"].nunique() > 1 else []),
         *tests[:1],
-        *_details(result, market),
+        Chart("The nearest lead day against the real price", partial(_nearest_day_chart, result, market)),
+        *_details(result, market.price_unit),
         *tests[1:],
     ]
     summary = {
@@ -111,6 +122,73 @@ def evaluation_report(
         "warnings": list(warnings),
     }
     return Report(f"Scores for {market.name}, {market.price_unit}", blocks, summary, skipped_lines(skipped))
+
+
+def markets_report(scored: Sequence[ScoredMarket]) -> Report:
+    """Several markets' scores and tests in one table each, and pooled if they share a currency."""
+    if len(scored) == 1:
+        return scored[0].report
+    results = {one.market.name: one.assessment for one in scored}
+    names, units = ", ".join(results), " and ".join(dict.fromkeys(one.market.price_unit for one in scored))
+    opening, details = [Text("These markets differ in their currency, so their scores are not pooled.")], []
+    if len({one.market.currency for one in scored}) == 1:
+        results[POOLED] = together = pooled(list(results.values()))
+        opening = verdict(together, units, f"Over all {len(scored)} markets, ")
+        details = [Text("The charts and tables below are of all markets pooled.", page_only=True)]
+        details += _details(together, units)
+    overall = _by_market({name: one.scores["overall"] for name, one in results.items()})
+    tests = _by_market({name: one.tests for name, one in results.items()})
+    blocks: list[Block] = [*opening, score_table("By market", _pooled_first(overall))]
+    if len(tests):
+        blocks.append(_test_table(_TESTS_TITLE, _pooled_first(tests)))
+    for one in scored:
+        notes = [block for block in one.report.blocks if isinstance(block, Text) and block.text]
+        notes += map(Text, one.report.summary["warnings"])
+        blocks.append(Text(f"{one.market.name}: {' '.join(note.text for note in notes)}", page_only=True))
+    summaries = [one.report.summary for one in scored]
+    if hindsight := HINDSIGHT.get(summaries[0]["inputs"]):
+        blocks.insert(0, Text(hindsight))
+    summary = {
+        "overall": overall,
+        "by_lead_day": _by_market({name: one.scores["by_lead_day"] for name, one in results.items()}),
+        "tests": tests,
+        "tests_by_lead_day": _by_market({name: one.tests_by_lead_day for name, one in results.items()}),
+        "hindsight": bool(hindsight),
+        "markets": summaries,
+    }
+    stale = tuple(f"{one.market.name}: {line}" for one in scored for line in one.report.stale)
+    return Report(f"Scores for {names}, {units}", [*blocks, *details], summary, stale)
+
+
+def verdict(result: Assessment, unit: str, opening: str = "") -> list[Text]:
+    """A sentence on which model won, and one on whether that is more than luck. None for a single model."""
+    if result.tests.empty:
+        return []
+    test, mae = result.tests.iloc[0], result.scores["overall"].set_index("model")["mae"]
+    best, second = test["model"], test["rival"]
+    if f"{mae[best]:.2f}" == f"{mae[second]:.2f}":
+        return [Text(f"{opening}{best} and {second} tie, with an MAE of {mae[best]:.2f} {unit}.")]
+    if test["winner"] == best:
+        luck = "The lead is more than luck."
+    elif test["forecasts"] < test["forecasts_needed"]:
+        luck = "There are too few days to tell whether that is luck."
+    else:
+        luck = "The lead may be luck."
+    return [
+        Text(
+            f"{opening}{best} won: its MAE is {mae[best]:.2f} {unit}, which is "
+            f"{1 - mae[best] / mae[second]:.1%} below the {mae[second]:.2f} of {second}. {luck}"
+        )
+    ]
+
+
+def _by_market(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["market"]).reset_index("market").reset_index(drop=True)
+
+
+def _pooled_first(table: pd.DataFrame) -> pd.DataFrame:
+    """The terminal shows only the top of a long table."""
+    return table.sort_values("market", key=lambda names: names != POOLED, kind="stable")
 
 
 def skipped_lines(skipped: pd.DataFrame) -> tuple[str, ...]:
@@ -206,49 +284,50 @@ def _test_tables(result: Assessment) -> list[Table]:
     """The terminal has the best model against each other one. The page has every pair and lead day."""
     if result.tests.empty:
         return []
-
-    def table(title: str, tests: pd.DataFrame, page_only: bool) -> Table:
-        undecided = np.where(tests["forecasts"] < tests["forecasts_needed"], "too few days", "cannot tell")
-        rows = tests.assign(winner=tests["winner"].where(tests["winner"].notna(), undecided))
-        rows = rows.assign(**{name: rows[name].map(_p_value) for name in ("dm_p_value", "gw_p_value")})
-        shown = rows.filter(["model", "rival", "lead_day", "mae_gap", "dm_p_value", "gw_p_value", "winner"])
-        return Table(title, shown.rename(columns=_HEADINGS), _FORMATS, page_only)
-
     with_best = result.tests["model"] == result.tests["model"].iloc[0]
     tables = [
-        table("More than luck? (Diebold-Mariano and Giacomini-White)", result.tests[with_best], False),
-        table("The other pairs", result.tests[~with_best], True),
-        table("The tests by lead day", result.tests_by_lead_day, True),
+        _test_table(_TESTS_TITLE, result.tests[with_best]),
+        _test_table("The other pairs", result.tests[~with_best], page_only=True),
+        _test_table("The tests by lead day", result.tests_by_lead_day, page_only=True),
     ]
     return [table for table in tables if len(table.rows)]
+
+
+def _test_table(title: str, tests: pd.DataFrame, page_only: bool = False) -> Table:
+    undecided = np.where(tests["forecasts"] < tests["forecasts_needed"], "too few days", "cannot tell")
+    rows = tests.assign(winner=tests["winner"].where(tests["winner"].notna(), undecided))
+    rows = rows.assign(**{name: rows[name].map(_p_value) for name in ("dm_p_value", "gw_p_value")})
+    shown = rows.filter(
+        ["market", "model", "rival", "lead_day", "mae_gap", "dm_p_value", "gw_p_value", "winner"]
+    )
+    return Table(title, shown.rename(columns=_HEADINGS), _FORMATS, page_only)
 
 
 def _p_value(p: float) -> str:
     return "" if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:6.3f}"
 
 
-def _details(result: Assessment, market: Market) -> list[Block]:
+def _details(result: Assessment, unit: str) -> list[Block]:
     tables = result.scores
     return [
-        Chart("MAE against lead", partial(_mae_chart, tables["by_lead_day"], "lead_day", market)),
-        Chart("MAE by hour of the day", partial(_mae_chart, tables["by_hour"], "hour", market)),
-        Chart("The nearest lead day against the price", partial(_nearest_day_chart, result, market)),
+        Chart("MAE against lead", partial(_mae_chart, tables["by_lead_day"], "lead_day", unit)),
+        Chart("MAE by hour of the day", partial(_mae_chart, tables["by_hour"], "hour", unit)),
         *(
             score_table(
                 title, tables[name].sort_values(name.removeprefix("by_"), kind="stable"), page_only=True
             )
             for name, title in _DETAILS.items()
-            if len(tables[name])
+            if len(tables.get(name, ()))
         ),
     ]
 
 
-def _mae_chart(table: pd.DataFrame, by: str, market: Market) -> "Figure":
+def _mae_chart(table: pd.DataFrame, by: str, unit: str) -> "Figure":
     from epf_cli.reports import plots
 
     return plots.lines(
         table.pivot_table(index=by, columns="model", values="mae", sort=False),
-        market.price_unit,
+        unit,
         _HEADINGS.get(by, by),
     )
 
@@ -260,4 +339,6 @@ def _nearest_day_chart(result: Assessment, market: Market) -> "Figure":
     table = nearest.pivot_table(index="time", columns="model", values="forecast", sort=False)
     table["price"] = nearest.groupby("time")["actual"].first()
     table = table.sort_index().asfreq(f"{result.minutes}min")
-    return plots.timeline(table, market.price_unit, market.timezone)
+    plot = plots.timeline(table, market.price_unit, market.timezone)
+    plot.update_traces(selector={"name": "price"}, line={"color": plots.INK, "width": 2}, zorder=1)
+    return plot

@@ -1,5 +1,6 @@
 """The mean and the paths of a table with bands, and the auction's limits."""
 
+import doctest
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -10,9 +11,11 @@ from scipy.stats import lognorm, norm, spearmanr
 import epf_cli
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
+from epf_cli.forecasting import copula
+from epf_cli.forecasting import paths as paths_module
 from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.forecasting.issue import issue
-from epf_cli.forecasting.paths import mean_of, price_paths
+from epf_cli.forecasting.paths import mean_of, paths_table, price_paths
 from epf_cli.market.zones import Market, PriceLimits
 from tests.support import QUANTILES, prices
 
@@ -61,6 +64,29 @@ def test_a_market_of_ones_own_has_its_own_limits_or_none():
     assert price_paths(table, 500, own).max() == 50_000
     assert price_paths(table, 500).max() > 60_000
     assert price_paths(table.drop(columns="market"), 500).max() > 60_000
+
+
+def test_paths_from_tables_keep_to_an_own_markets_limits_however_they_are_drawn(tmp_path):
+    own = Market("OWN", "Europe/Berlin", price_limits=(PriceLimits(date.min, 0, 180),))
+    frame = prices("2024-09-01", "2024-10-22")
+    frame["price"] = np.random.default_rng(0).uniform(1, 179, len(frame))
+    week = epf_cli.forecast(frame, own, "latest", model="naive")
+    drawn = epf_cli.paths(frame, own, "latest", model="naive", count=50)
+    assert (drawn["price"].min(), drawn["price"].max()) == (0, 180)
+    week.to_parquet(tmp_path / "week.parquet")
+    pd.testing.assert_frame_equal(paths_table(pd.read_parquet(tmp_path / "week.parquet"), 50), drawn)
+    week.attrs = {}  # As after a CSV file.
+    with pytest.raises(epf_cli.BadInputError, match="price limits of OWN"):
+        paths_table(week, 50)
+    pd.testing.assert_frame_equal(paths_table(week, 50, own), drawn)
+    with pytest.raises(epf_cli.BadInputError, match="several forecasts"):
+        paths_table(pd.concat([week, week]), 50, own)
+
+
+@pytest.mark.parametrize("module", [copula, paths_module])
+def test_the_examples_in_the_docstrings_hold(module):
+    failed, tried = doctest.testmod(module)
+    assert tried and not failed
 
 
 def test_two_markets_tables_do_not_share_their_draws():
