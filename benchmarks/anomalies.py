@@ -9,9 +9,8 @@ import pandas as pd
 from sklearn.metrics import r2_score
 
 from benchmarks.support import print_table, reference, run_parts, scratch_store, timed_command
-from epf_cli.anomalies.detection import detect
-from epf_cli.anomalies.methods import Method
-from epf_cli.anomalies.region import load_region
+from epf_cli.anomalies.detection import detect, load_region
+from epf_cli.anomalies.names import Method
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.explanation.anomalies import explain_anomalies
@@ -26,13 +25,6 @@ SPANS = {
 }
 WORST = 20
 
-COMPILE = """
-import numpy as np
-from sklearn.ensemble import RandomForestRegressor
-from epf_cli.papers.tree_shap import shap_values
-
-shap_values(RandomForestRegressor(1).fit(np.eye(9), range(9)), np.eye(9))
-"""
 STOCK_STEPS = """
 import sys
 import pandas as pd
@@ -100,7 +92,7 @@ def spikes() -> None:
 def paper() -> None:
     with scratch_store("RO", "ro/market.parquet") as store:
         data = load(store).without(NOT_IN_PAPER)
-        detection = detect(data, Method.PAPER, *map(datetime.fromisoformat, PAPER_HOURS))
+        detection = detect(data, Method.PAPER, *map(datetime.fromisoformat, PAPER_HOURS), fill_gaps=True)
         summary = detection_report(detection, data, store).summary
     counts = {"anomalies": summary["anomalies"], **summary["kinds"], **extremes_found(detection.hours)}
     print_table("The paper's method on the paper's hours", [counts])
@@ -111,17 +103,16 @@ def paper() -> None:
 def speed() -> None:
     with scratch_store("RO", "ro/market.parquet") as store:
         paper_table().to_parquet(path := store.cache.path / "paper.parquet")
-        # The first use of the SHAP code compiles it, once for an installation.
-        subprocess.run([sys.executable, "-c", COMPILE], check=True, cwd=store.cache.path)
         started = time.perf_counter()
         subprocess.run([sys.executable, "-c", STOCK_STEPS, path], check=True)
         stock = time.perf_counter() - started
         rows: list[dict[str, object]] = [{"steps": "the paper's, on stock libraries", "seconds": stock}]
         for method in Method:
             span = ["--from", PAPER_HOURS[0], "--to", PAPER_HOURS[1], "--without", ",".join(NOT_IN_PAPER)]
-            seconds = timed_command(store, "detect-anomalies", "--method", method, *span, "-o", "a.parquet")[
-                0
-            ]
+            span += ["--fill-gaps"] if method is Method.PAPER else []
+            seconds, _ = timed_command(
+                store, "detect-anomalies", "--method", method, *span, "-o", "a.parquet"
+            )
             seconds += timed_command(store, "explain", "a.parquet", "-o", "drivers.parquet")[0]
             rows.append({"steps": f"epf, {method}", "seconds": seconds, "times faster": stock / seconds})
     print_table("Detecting and explaining 10,000 hours, as whole processes", rows, digits=1)

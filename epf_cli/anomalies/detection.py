@@ -1,6 +1,6 @@
 """Finding the anomalies of a span, by either method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,20 +8,23 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from epf_cli.anomalies import combined
-from epf_cli.anomalies.events import event_numbers, ranked_events
+from epf_cli.anomalies.events import event_numbers, hour_names, ranked_events
 from epf_cli.anomalies.expectation import LEAST_DAYS
-from epf_cli.anomalies.methods import Method
+from epf_cli.anomalies.names import Method
+from epf_cli.cache.prepared import load
+from epf_cli.cache.store import Store
 from epf_cli.data.dataset import MarketData
 from epf_cli.errors import BadInputError, TooLittleHistoryError
 from epf_cli.forecasting.freshness import price_days
 from epf_cli.market import clock
+from epf_cli.market.neighbours import bordering
 
 if TYPE_CHECKING:
     from epf_cli.papers.anomaly import PaperModels
 
 COLUMNS = ["market", "method", "time", "price", "expected", "score", "kind", "event", "reason", "provisional"]
 FITTED = "fitted"
-"""The paper's method adds this column: its first and last hour as one text, which spreadsheets leave be."""
+"""The paper's method adds this column: `PaperModels.fitted`."""
 WITHOUT = "without"
 """A column that names the inputs that were left out, if any were, so that `explain` leaves them out too."""
 
@@ -32,7 +35,7 @@ class Detection:
     hours: pd.DataFrame
     """The anomaly table with a row for every hour that was judged, normal ones too."""
     unjudged: int
-    """How many hours of the span have a price, and too little history before it."""
+    """How many hours of the span have a price but no verdict, for want of history or of other data."""
     paper: "PaperModels | None" = None
 
     @cached_property
@@ -44,8 +47,28 @@ class Detection:
         return ranked_events(self.anomalies)
 
 
+def load_region(store: Store) -> MarketData:
+    """The zones that a price is judged and explained by."""
+    return with_region(store, load(store))
+
+
+def with_region(store: Store, data: MarketData) -> MarketData:
+    """The data with the held zones two borders away as neighbours too: a shortage passes through a zone."""
+    name = data.market.name
+    zones = {far for near in bordering(name) for far in bordering(near)} - {name, *data.neighbours}
+    stores = (Store(store.cache, zone) for zone in sorted(zones))
+    further = {
+        one.market.name: load(one, neighbours=False) for one in stores if (one.path / "values").exists()
+    }
+    return replace(data, neighbours={**data.neighbours, **further}) if further else data
+
+
 def detect(
-    data: MarketData, method: Method = Method.COMBINED, first: date | None = None, last: date | None = None
+    data: MarketData,
+    method: Method = Method.COMBINED,
+    first: date | None = None,
+    last: date | None = None,
+    fill_gaps: bool = False,
 ) -> Detection:
     """Judges from `first` to `last`, each a market day or an instant; by default, all that has prices."""
     timezone, start, end, paper = data.market.timezone, first, last, None
@@ -63,11 +86,9 @@ def detect(
     if method is Method.PAPER:
         from epf_cli.papers.anomaly import PaperModels
 
-        paper = PaperModels.of(data, times[0], times[-1])
-        table = paper.verdicts.assign(
-            provisional=combined.awaits_actuals(data, clock.hour_numbers(paper.prices.index)),
-            **{FITTED: "/".join(f"{time:%Y-%m-%dT%H:%MZ}" for time in paper.prices.index[[0, -1]])},
-        )
+        paper = PaperModels.of(data, times[0], times[-1], fill_gaps)
+        provisional = combined.awaits_actuals(data, clock.hour_numbers(paper.prices.index))
+        table = paper.verdicts.assign(provisional=provisional, **{FITTED: paper.fitted})
     else:
         table = combined.verdicts(data, pd.date_range(first, last).date)
         table = table[table["time"].isin(times)] if len(table) else table
@@ -76,10 +97,10 @@ def detect(
             f"No hour from {first} to {last} can be judged: it needs a price, and {LEAST_DAYS} days of "
             f"prices in the four weeks before. Add more with: epf import --market {data.market.name} FILE"
         )
-    table = table.reset_index(drop=True).assign(market=data.market.name, method=str(method))
-    table["event"] = event_numbers(table["time"], table["kind"] != "normal")
     unjudged = data.hourly["price"].reindex(times.difference(table["time"])).count()
-    return Detection(method, table[COLUMNS + [FITTED] * (FITTED in table)], int(unjudged), paper)
+    table = table.reset_index(drop=True).assign(market=data.market.name, method=str(method))
+    table["event"] = event_numbers(table["time"], hour_names(table))
+    return Detection(method, table[[*COLUMNS, FITTED] if paper else COLUMNS], int(unjudged), paper)
 
 
 def _priced_span(data: MarketData, first: date | None, last: date | None) -> tuple[date, date]:

@@ -1,8 +1,1 @@
-"""The ways to find anomalies. Loads no numeric library, so that help stays quick."""
-
-from enum import StrEnum
-
-
-class Method(StrEnum):
-    COMBINED = "combined"
-    PAPER = "paper"
+from epf_cli.anomalies.names import Method as Method

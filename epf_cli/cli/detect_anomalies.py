@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
-from epf_cli.anomalies.methods import Method
+from epf_cli.anomalies.names import Method
 from epf_cli.cli import options
 from epf_cli.cli.model_options import Without, typed_list
 from epf_cli.cli.shared import Common, with_common_options
+from epf_cli.errors import BadInputError
 
 
 @with_common_options
@@ -24,19 +25,26 @@ def command(
     ] = None,
     without: Without = "",
     all_hours: Annotated[bool, typer.Option("--all-hours", help="Write the normal hours too.")] = False,
+    fill_gaps: Annotated[
+        bool,
+        typer.Option(
+            "--fill-gaps", help="With --method paper: fill gaps as the paper does, and do not leave them out."
+        ),
+    ] = False,
 ) -> None:
     """Find the hours whose price or grid was out of the ordinary, and rank them as events.
 
     The default is all days that have prices.
     """
-    from epf_cli.anomalies.detection import WITHOUT, detect
-    from epf_cli.anomalies.region import load_region
+    from epf_cli.anomalies.detection import WITHOUT, detect, load_region
     from epf_cli.reports.anomalies import detection_report
 
+    if fill_gaps and method is not Method.PAPER:
+        raise BadInputError("--fill-gaps belongs to the paper's method. Add --method paper.")
     timezone, left_out = common.store.market.timezone, typed_list(without)
     span = _day_or_time(first, timezone, "--from"), _day_or_time(last, timezone, "--to")
     data = load_region(common.store).without(left_out)
-    detection = detect(data, method, *span)
+    detection = detect(data, method, *span, fill_gaps)
     table = detection.hours if all_hours else detection.anomalies
     with_r2 = common.json or common.report is not None
     if left_out:

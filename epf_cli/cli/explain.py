@@ -54,7 +54,7 @@ def command(
     import pandas as pd
 
     from epf_cli.anomalies import names
-    from epf_cli.anomalies.region import load_region
+    from epf_cli.anomalies.detection import load_region
     from epf_cli.explanation.anomalies import Selection, explain_anomalies, explain_day
     from epf_cli.explanation.files import inputs_left_out, is_forecast, read_result
     from epf_cli.explanation.forecasts import explain_forecast
@@ -77,7 +77,7 @@ def command(
     if earlier is not None and not (is_forecast(table) and is_forecast(earlier)):
         raise BadInputError("--against compares two forecasts. Give two files from epf forecast.")
     if table.empty:
-        common.deliver("drivers", pd.DataFrame(columns=names.COLUMNS), no_anomalies_report())
+        common.deliver("drivers", pd.DataFrame(columns=names.DRIVER_COLUMNS), no_anomalies_report())
         return
     source = context.get_parameter_source("market")
     if source is None or source.name != "COMMANDLINE":

@@ -8,18 +8,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from epf_cli.anomalies.combined import FAULT
 from epf_cli.anomalies.detection import COLUMNS, FITTED, detect
-from epf_cli.anomalies.events import event_numbers, ranked_events
-from epf_cli.anomalies.methods import Method
-from epf_cli.anomalies.names import BASELINE, UNEXPLAINED
+from epf_cli.anomalies.events import event_numbers, hour_names, ranked_events
+from epf_cli.anomalies.names import (
+    BASELINE,
+    CALENDAR,
+    EXTREME_QUARTER,
+    FAULT,
+    UNEXPECTED,
+    UNEXPLAINED,
+    Method,
+)
 from epf_cli.cache.store import Store
 from epf_cli.data.credibility.wording import doubt_sentences
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import arrived
 from epf_cli.errors import BadInputError
 from epf_cli.explanation.context import Context, ContextFinder
-from epf_cli.explanation.contributions import ROUNDING, Contributions, contributions
+from epf_cli.explanation.contributions import ROUNDING, Contributions, contributions, with_unexplained
 from epf_cli.forecasting.freshness import price_days
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
@@ -59,6 +65,7 @@ class Story:
     start: datetime
     hours: int
     kind: str
+    name: str
     worst_time: datetime
     price: float
     expected: float
@@ -85,20 +92,53 @@ class Story:
         return self.drivers[1:-1]
 
     @property
+    def normal_price(self) -> float:
+        """What these hours cost while all drivers are normal."""
+        return sum(each.contribution for each in self.drivers if each.driver in (BASELINE, CALENDAR))
+
+    @property
+    def unexplained(self) -> float:
+        return self.drivers[-1].contribution
+
+    @property
+    def direction(self) -> int:
+        """1 if the event stands out as dear, and -1 if as cheap."""
+        if self.kind in ("spike", "drop"):
+            return 1 if self.kind == "spike" else -1
+        if self.reason == UNEXPECTED:
+            return 1 if self.price > self.expected else -1
+        return 1 if self.mean_price > self.normal_price else -1
+
+    @property
+    def usual_for_the_hour(self) -> bool:
+        """Whether it is a spike no dearer, or a drop no cheaper, than these hours normally are."""
+        by_whole_hours = self.kind in ("spike", "drop") and self.reason != EXTREME_QUARTER
+        return by_whole_hours and self.direction * (self.mean_price - self.normal_price) <= 0
+
+    @property
     def first_driver(self) -> str:
-        return max(self.drivers[1:], key=lambda each: abs(each.contribution)).driver
+        """The one that took the price furthest from normal in the event's direction."""
+        if self.usual_for_the_hour:
+            return CALENDAR
+        candidates = (each for each in self.drivers if each.driver not in (BASELINE, CALENDAR))
+        return max(candidates, key=lambda each: self.direction * each.contribution).driver
 
     @property
     def unexplained_share(self) -> float:
-        """The unexplained part, over itself and what the causes add up to, both without their signs."""
-        left = abs(self.drivers[-1].contribution)
-        return left / (left + abs(sum(each.contribution for each in self.causes)) or 1)
+        """Of the price's distance from normal.
+
+        If the explained and the unexplained part have opposite signs, it is a share of their sizes' sum.
+        """
+        explained = self.mean_price - self.normal_price - self.unexplained
+        return abs(self.unexplained) / (abs(self.unexplained) + abs(explained) or 1)
 
 
 @dataclass(frozen=True)
 class Explanation:
     method: Method
     drivers: pd.DataFrame
+    hours: pd.DataFrame
+    """The rows of the anomaly table that were explained."""
     stories: list[Story]
     """Worst first."""
     changed_hours: int
@@ -132,24 +172,18 @@ def explain_anomalies(
             f"The cache has no hourly price of {data.market.name} for {clock.describe(time, timezone)}. "
             "Give --cache the folder that the anomalies were found in."
         )
-    table = _completed(data, table, method, paper)
+    table = _completed(data, table, paper)
     events = _selected(table, selection, timezone)
     if selection != _ALL and len(events):
         table = table[table["event"].isin(events["event"])]
-    table = table.set_index("time")
-    if paper:
-        from epf_cli.explanation.forest_shap import column_drivers
-
-        found = Contributions(column_drivers(paper, table["price"]), pd.DataFrame(index=table.index))
-    else:
-        found = contributions(data, table["price"])
+    hours, table = table, table.set_index("time")
+    found = _shap_contributions(paper, table["price"]) if paper else contributions(data, table["price"])
     drivers = found.drivers
     expected = drivers[drivers["driver"] != UNEXPLAINED].groupby("time")["contribution"].sum()
     moved = np.abs([expected - table["expected"], held[table.index] - table["price"]])
     changed = int((moved > ROUNDING).any(axis=0).sum())
-    return Explanation(
-        method, drivers, _stories(ContextFinder(store, data), table, events, found), changed, paper
-    )
+    stories = _stories(ContextFinder(store, data), table, events, found)
+    return Explanation(method, drivers, hours, stories, changed, paper)
 
 
 def explain_day(store: Store, data: MarketData, day: date) -> Explanation:
@@ -163,19 +197,31 @@ def explain_day(store: Store, data: MarketData, day: date) -> Explanation:
     detection = detect(data, first=day, last=day)
     table, finder = detection.hours.set_index("time"), ContextFinder(store, data)
     found = contributions(data, table["price"])
+    # The whole day is told as one event, whose worst hour is the furthest out, or else the dearest.
     whole = detection.hours.assign(event=0)
     if detection.events.empty:
         whole["score"] = whole["price"] - whole["price"].min()
-    (story,) = _stories(finder, whole.set_index("time"), ranked_events(whole).assign(rank=0), found)
-    return Explanation(
-        Method.COMBINED,
-        found.drivers,
-        _stories(finder, table, detection.events, found),
-        0,
-        None,
-        story,
-        _doubts(data, clock.hour_numbers(table.index)),
+    summary = ranked_events(whole).assign(rank=0, name="day")
+    (story,) = _stories(finder, whole.set_index("time"), summary, found)
+    stories = _stories(finder, table, detection.events, found)
+    doubts = _doubts(data, clock.hour_numbers(table.index))
+    return Explanation(Method.COMBINED, found.drivers, detection.hours, stories, 0, None, story, doubts)
+
+
+def _shap_contributions(paper: "PaperModels", prices: pd.Series) -> Contributions:
+    """Each of the paper's columns is a driver, and its normal is its mean over the hours not flagged."""
+    baseline, values = paper.shap_values(prices.index)
+    values.insert(0, BASELINE, baseline)
+    table = pd.DataFrame(
+        {
+            "contribution": values.stack(),
+            "value": paper.features.reindex(index=values.index, columns=values.columns).stack(),
+        }
     )
+    table = table.rename_axis(["time", "driver"]).reset_index()
+    normals = paper.features[paper.verdicts["kind"].eq("normal").to_numpy()].mean()
+    table["normal"] = table["driver"].map(normals)
+    return Contributions(with_unexplained(table, prices), pd.DataFrame(index=prices.index))
 
 
 def _doubts(data: MarketData, hours: Hours) -> tuple[str, ...]:
@@ -194,31 +240,34 @@ def _paper_models(data: MarketData, table: pd.DataFrame) -> "PaperModels":
     from epf_cli.papers.anomaly import PaperModels
 
     try:
-        (span,) = table[FITTED].dropna().unique()
-        first, last = pd.to_datetime(span.split("/"), utc=True)
+        (fitted,) = table[FITTED].dropna().unique()
+        return PaperModels.again(data, str(fitted))
     except (KeyError, ValueError):
         raise BadInputError(
             f"A table of the paper's method needs its column {FITTED} as it was written, the same in every "
             "row. Write it again with: epf detect-anomalies --method paper"
         ) from None
-    return PaperModels.of(data, first, last)
 
 
-def _completed(
-    data: MarketData, table: pd.DataFrame, method: Method, paper: "PaperModels | None"
-) -> pd.DataFrame:
+def _completed(data: MarketData, table: pd.DataFrame, paper: "PaperModels | None") -> pd.DataFrame:
     """What a user has deleted or muddled of the verdicts is worked out again."""
     table = table.reindex(columns=COLUMNS).set_index("time")
     gaps = table.isna()
     gaps.loc[table["kind"] == "normal", ["event", "reason"]] = False
     if gaps.any(axis=None):
-        days = clock.market_days(paper.prices.index if paper else table.index, data.market.timezone)
-        fresh = detect(data, method, days[0].date(), days[-1].date()).hours.set_index("time")
-        table = table.astype(object).fillna(fresh.astype(object)).infer_objects()
+        if paper:
+            first, last = paper.gaps.index[[0, -1]]
+            fresh = detect(data, Method.PAPER, first, last, paper.gaps_filled)
+        else:
+            first, last = clock.market_days(table.index[[0, -1]], data.market.timezone).date
+            fresh = detect(data, Method.COMBINED, first, last)
+        table = table.astype(object).fillna(fresh.hours.set_index("time").astype(object)).infer_objects()
     table = table.reset_index()
-    # Files that were joined end to end each count their events from 1.
-    if (table.groupby("event")["time"].diff() > clock.DAY).any():
-        table["event"] = event_numbers(table["time"], table["kind"] != "normal")
+    # Files that were joined end to end each count their events from 1, so one number may mean two events.
+    names, numbers = hour_names(table), table["event"]
+    far_apart = table["time"].groupby(numbers).diff() > clock.DAY
+    if far_apart.any() or (names.groupby(numbers).nunique() > 1).any():
+        table["event"] = event_numbers(table["time"], names)
     return table
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from epf_cli.anomalies import conditions
 from epf_cli.anomalies.conditions import RECENT_DAYS, YEAR_DAYS
+from epf_cli.anomalies.limits import Limits, daily_limits
 from epf_cli.cache.store import Store
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.dataset import MarketData
@@ -82,6 +83,8 @@ class OwnForecast:
 @dataclass(frozen=True)
 class Context:
     holiday: bool
+    limits: Limits | None
+    """Beyond these, a price was extreme on the worst hour's day."""
     rarity: Rarity | None
     similar_days: list[SimilarDay]
     similar_in: list[str]
@@ -103,11 +106,13 @@ class ContextFinder:
 
     def of(self, hours: Hours, worst: datetime, price: float) -> Context:
         """For an event's hours, whose worst had this price. Days are compared on that hour's day."""
-        history = conditions.before(self._data, clock.market_day(worst, self._data.market.timezone))
+        day = clock.market_day(worst, self._data.market.timezone)
+        history = conditions.before(self._data, day)
         own = hours[(hours >= history.start) & (hours < history.slots(1, 1)[0, 0])]
         slots, quarters = clock.slot_of_hours(history.slots(0, 1), own), self._present.quarter_prices(hours)
         return Context(
-            bool(day_facts(history.market.holidays, history.first_day, 1)[0, HOLIDAY] == 1),
+            bool(day_facts(history.market.holidays, day, 1)[0, HOLIDAY] == 1),
+            daily_limits(self._present, day, day).get(day),
             _rarity(history, price),
             *self._similar_days(history, own, slots),
             self._plants(history, own, slots),

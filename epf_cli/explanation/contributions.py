@@ -10,7 +10,15 @@ import pandas as pd
 from epf_cli.anomalies import conditions
 from epf_cli.anomalies.conditions import RECENT_DAYS, Neighbour, Series
 from epf_cli.anomalies.expectation import DayModel, Fit
-from epf_cli.anomalies.names import BASELINE, CALENDAR, COLUMNS, FUEL, RECENT_LEVEL, RESERVED, UNEXPLAINED
+from epf_cli.anomalies.names import (
+    BASELINE,
+    CALENDAR,
+    DRIVER_COLUMNS,
+    FUEL,
+    RECENT_LEVEL,
+    RESERVED,
+    UNEXPLAINED,
+)
 from epf_cli.data.dataset import Floats, MarketData
 from epf_cli.data.view import Known, arrived
 from epf_cli.errors import BadInputError
@@ -39,7 +47,7 @@ def contributions(data: MarketData, prices: pd.Series) -> Contributions:
         model = _model_of(data, day)
         rows, by_zone = _rows(model, present)
         times = clock.times_of(model.hours)
-        table = pd.DataFrame(np.hstack(list(rows.values())).T, columns=COLUMNS[2:])
+        table = pd.DataFrame(np.hstack(list(rows.values())).T, columns=DRIVER_COLUMNS[2:])
         tables.append(
             table.assign(
                 time=times.append([times] * (len(rows) - 1)), driver=np.repeat(list(rows), len(times))
@@ -54,7 +62,7 @@ def with_unexplained(table: pd.DataFrame, totals: pd.Series) -> pd.DataFrame:
     table = table[table["time"].isin(totals.index)]
     left = totals - table.groupby("time")["contribution"].sum()
     rest = pd.DataFrame({"time": left.index, "driver": UNEXPLAINED, "contribution": left.to_numpy()})
-    return pd.concat([table, rest]).sort_values("time", kind="stable", ignore_index=True)[COLUMNS]
+    return pd.concat([table, rest]).sort_values("time", kind="stable", ignore_index=True)[DRIVER_COLUMNS]
 
 
 def _normals_of(model: DayModel) -> dict[Series, Floats]:

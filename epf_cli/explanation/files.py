@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from epf_cli.anomalies.detection import COLUMNS, FITTED, WITHOUT
-from epf_cli.anomalies.methods import Method
+from epf_cli.anomalies.names import Method
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.long_table import open_table
 from epf_cli.sources.options import ReadOptions

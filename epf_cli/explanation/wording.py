@@ -3,11 +3,13 @@
 from datetime import date
 from math import copysign, inf, isnan
 
-from epf_cli.anomalies import combined
-from epf_cli.anomalies.methods import Method
 from epf_cli.anomalies.names import (
-    CALENDAR,
+    ABOVE_EXPECTED,
+    BELOW_EXPECTED,
     DEMAND,
+    EXTREME,
+    EXTREME_QUARTER,
+    FAULT,
     FUEL,
     NEIGHBOURS,
     POWER,
@@ -15,7 +17,10 @@ from epf_cli.anomalies.names import (
     RESERVED,
     SOLAR,
     TEMPERATURE,
+    UNEXPECTED,
+    UNUSUAL_GRID,
     WIND,
+    Method,
 )
 from epf_cli.explanation.anomalies import DriverMean, Story
 from epf_cli.explanation.context import Context, Generation, Rarity
@@ -91,10 +96,7 @@ def heading(story: Story, market: Market) -> str:
     if not story.event:
         return f"The whole of {start:%a} {_day(start)}{provisional}"
     until = f"{end:%H:%M}" if (end - clock.HOUR).date() == start.date() else f"{_day(end)} {end:%H:%M}"
-    what = {"spike": "Price spike", "drop": "Price drop"}.get(story.kind, "Anomaly")
-    if story.kind == "other" and combined.FAULT in story.reason:
-        what = combined.FAULT.capitalize()
-    return f"{what} on {start:%a} {_day(start)}, {start:%H:%M} to {until}{provisional}"
+    return f"{_title(story)} on {start:%a} {_day(start)}, {start:%H:%M} to {until}{provisional}"
 
 
 def account(story: Story, method: Method, market: Market) -> str:
@@ -102,6 +104,7 @@ def account(story: Story, method: Method, market: Market) -> str:
     told = [
         *_faults(story),
         _what_happened(story, market),
+        *(_why_flagged(story) if method is Method.COMBINED else []),
         *(_columns(story) if method is Method.PAPER else _causes(story, market)),
         _rest(story, method, market),
     ]
@@ -110,17 +113,28 @@ def account(story: Story, method: Method, market: Market) -> str:
     return f"{' '.join(told)}\n{' '.join(_context(story, market))}".strip()
 
 
+def _title(story: Story) -> str:
+    if story.kind in ("spike", "drop"):
+        title = f"{'Quarter-hour' if story.reason == EXTREME_QUARTER else 'Price'} {story.kind}"
+        return f"{title}, usual for the hour," if story.usual_for_the_hour else title
+    if story.name not in (ABOVE_EXPECTED, BELOW_EXPECTED):
+        return story.name.capitalize()
+    if story.reason == UNEXPECTED:
+        return f"Price {story.name}"
+    return f"{'High' if story.direction > 0 else 'Low'} price, {story.name},"
+
+
 def _day(day: date) -> str:
     return f"{day.day} {day:%b %Y}"
 
 
 def _faults(story: Story) -> list[str]:
-    prefix = f"{combined.FAULT}: "
+    prefix = f"{FAULT}: "
     faults = [
         spoken(part.removeprefix(prefix)) for part in story.reason.split("; ") if part.startswith(prefix)
     ]
     told = [f"This may be a data fault: {listed(faults)}. Check the source first."] * bool(faults)
-    if combined.UNUSUAL_GRID in story.reason:
+    if UNUSUAL_GRID in story.reason:
         told.append(f"The mix of load and generation was very unusual{' at times' * (story.hours > 1)}.")
     return told
 
@@ -138,8 +152,23 @@ def _what_happened(story: Story, market: Market) -> str:
     return f"{text}."
 
 
+def _why_flagged(story: Story) -> list[str]:
+    limits, reasons = story.context.limits, story.reason.split("; ")
+    if not story.event or story.price_doubted or limits is None:
+        return []
+    told = []
+    if not limits.low <= story.price <= limits.high:
+        beyond = f"above {limits.high:z.0f}" if story.price > limits.high else f"below {limits.low:z.0f}"
+        told.append(f"Judged by the weeks before, any price {beyond} was extreme.")
+    elif EXTREME_QUARTER in reasons and EXTREME not in reasons:
+        told.append("Only a quarter-hour was extreme, and the figures that follow are those of whole hours.")
+    if UNEXPECTED in reasons or story.name in (ABOVE_EXPECTED, BELOW_EXPECTED):
+        at = " for the worst hour" if story.hours > 1 else ""
+        told.append(f"The model expected {story.expected:z.0f}{at}.")
+    return told
+
+
 def _causes(story: Story, market: Market) -> list[str]:
-    causes = {cause.driver: cause for cause in story.causes}
     least = max(_MENTIONED_SHARE * sum(abs(each.contribution) for each in story.drivers[1:]), 1)
     grid = [cause for cause in story.causes if cause.driver in POWER and not isnan(cause.value)]
     kind_of_day = (
@@ -147,8 +176,9 @@ def _causes(story: Story, market: Market) -> list[str]:
     )
     hours = "These hours" if story.hours > 1 else "This hour"
     when = f"{hours} of a normal {kind_of_day}" if story.event else f"A normal {kind_of_day}"
-    usual = story.drivers[0].contribution + causes[CALENDAR].contribution
-    told = [f"{when} at that time of year would have cost {round(usual)}."]
+    told = [f"{when} at that time of year would have cost {round(story.normal_price)}."]
+    if story.usual_for_the_hour:
+        told.append("So the price is extreme only beside the other hours of the week.")
     if grid:
         dark = _DARK_SHARE * max(cause.normal for cause in grid)
         told.append(f"There was {listed([_condition(cause, dark) for cause in grid])}.")
@@ -232,29 +262,36 @@ def _columns(story: Story) -> list[str]:
 
 
 def _rest(story: Story, method: Method, market: Market) -> str:
-    amount, share = story.drivers[-1].contribution, story.unexplained_share
+    amount, share = story.unexplained, story.unexplained_share
+    called_for = round(story.mean_price - amount)
     if story.price_doubted:
-        return f"The drivers call for {round(story.mean_price - amount)}, and the rest is in doubt."
-    text = f"That leaves {amount:+z.0f} {market.price_unit} unexplained"
+        return f"The drivers call for {called_for}, and the rest is in doubt."
+    text = f"In all, the drivers call for {called_for}. "
+    text += f"That leaves {amount:+z.0f} {market.price_unit} unexplained"
+    # A share means something only if the unexplained amount is a part of the way from normal to the price.
+    distance = story.mean_price - story.normal_price
+    if story.event and 0 < amount * distance <= distance**2:
+        normal = "the forest's mean" if method is Method.PAPER else "normal"
+        side = "above" if distance > 0 else "below"
+        text += f", or {share:.0%} of the {abs(distance):.0f} by which the price lay {side} {normal}"
     if method is Method.PAPER:
-        return f"{text}, or {share:.0%}, by a forest that has probably seen these hours."
+        return f"{text}. The forest has probably seen these hours, which flatters it."
     known = {cause.driver for cause in story.causes if not isnan(cause.value)}
     missing = [name for name in POWER if name not in known]
     lacking = f"Nothing is known of {listed(missing, 'or')} for these hours"
-    # On an ordinary day the causes come to little, and a share of that says nothing.
-    if story.kind == "normal" or share < _LARGE_SHARE:
-        return f"{text}{f', or {share:.0%}' * (story.kind != 'normal')}.{f' {lacking}.' * bool(missing)}"
+    # Where the price is close to normal, even a large share of the difference is not worth a warning.
+    from_baseline = abs(story.mean_price - story.drivers[0].contribution)
+    if story.kind == "normal" or share < _LARGE_SHARE or abs(amount) < _LARGE_SHARE * from_baseline:
+        return f"{text}. {lacking}." if missing else f"{text}."
     # Where only solar is lacking, the zone most likely has too little of it to report.
     if missing not in ([], [SOLAR]):
-        return f"{text}, or {share:.0%}. {lacking}, so look there first."
-    unseen = ["neighbouring markets"] * (NEIGHBOURS not in known)
-    unseen += [
-        "outages" if amount > 0 else "plants that run on at a loss",
-        "grid limits",
-        "bidding behaviour",
-    ]
-    beyond = f"a large part lies beyond what the model sees, such as {listed(unseen, 'or')}"
-    return f"{text}, or {share:.0%}: {beyond}.{f' {lacking}.' * bool(missing)}"
+        return f"{text}. {lacking}, so look there first."
+    unseen = [] if NEIGHBOURS in known else ["neighbouring markets"]
+    if amount * distance > 0:
+        unseen.append("outages" if amount > 0 else "plants that run on at a loss")
+    unseen += ["grid limits", "bidding behaviour"]
+    text += f". The cause may be something that the model does not see, such as {listed(unseen, 'or')}."
+    return f"{text} {lacking}." if missing else text
 
 
 def _context(story: Story, market: Market) -> list[str]:

@@ -12,13 +12,12 @@ from epf_cli.cache.store import Store
 from epf_cli.data.dataset import MarketData
 from epf_cli.explanation.anomalies import Selection, explain_anomalies
 from epf_cli.market import clock
-from epf_cli.reports.explanation import START_FORMAT, anchor, story_blocks
+from epf_cli.reports.explanation import EVENT_LIST, START_FORMAT, anchor, story_blocks
 from epf_cli.reports.explanation_charts import KIND_COLOURS, price_chart
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
 
-_EVENTS_SHOWN = 15
-# About a year's worth. An account and its two charts take a tenth of a second.
-_EVENTS_TOLD = 200
+# Each account adds two charts to the page, and a few dozen are as many as anyone reads.
+_EVENTS_TOLD = 40
 
 
 def detection_report(
@@ -49,61 +48,54 @@ def detection_report(
             f"{len(anomalies):,} of the {counted(len(hours), 'hour')} from {first} to {last} stand out "
             f"({len(anomalies) / len(hours):.1%}), in {counted(len(events), 'event')}: "
             f"{counted(of_kind['spike'], 'spike')}, {counted(of_kind['drop'], 'drop')} "
-            f"and {of_kind['other']:,} other. "
-            f"Of those hours, spikes have {kinds['spike']:,}, drops {kinds['drop']:,} "
-            f"and others {kinds['other']:,}."
+            f"and {of_kind['other']:,} other."
         )
     blocks: list[Block] = [Text(found)]
-    if detection.unjudged:
+    if detection.unjudged and not detection.paper:
         blocks.append(
             Text(
                 f"Not judged: {counted(detection.unjudged, 'hour')} with under {LEAST_DAYS} days of history."
             )
         )
     series = hours.set_index("time")[["price", "expected"]]
-    blocks += [
-        Chart("Prices and anomalies", partial(price_chart, series, anomalies, market)),
-        *_event_tables(events),
-    ]
+    blocks.append(Chart("Prices and anomalies", partial(price_chart, series, anomalies, market)))
+    if len(events):
+        blocks.append(_event_table(events))
     explanation = None
     if store and len(events):
         # The paper's results take the SHAP values of all anomalies.
-        explanation = explain_anomalies(
-            store, data, anomalies, Selection(top=None if detection.paper else _EVENTS_TOLD), detection.paper
-        )
+        selection = Selection(top=None if detection.paper else _EVENTS_TOLD)
+        explanation = explain_anomalies(store, data, anomalies, selection, detection.paper)
     if detection.paper:
-        from epf_cli.reports.paper import paper_results
+        from epf_cli.reports.paper import gap_notes, paper_results
 
         more, results = paper_results(
             detection.paper, explanation.drivers if explanation else None, market, with_r2
         )
+        blocks[1:1] = gap_notes(detection.paper)
         blocks, summary = blocks + more, summary | results
     if explanation:
-        told = story_blocks(explanation.stories[:_EVENTS_TOLD], detection.method, data)
+        worst = replace(explanation, stories=explanation.stories[:_EVENTS_TOLD])
+        blocks += story_blocks(worst, data, page_only=True)
         if len(events) > _EVENTS_TOLD:
-            told.append(
-                Text(f"Only the {_EVENTS_TOLD} worst events are told. For others: epf explain --day DAY")
-            )
-        blocks += [block if isinstance(block, Chart) else replace(block, page_only=True) for block in told]
+            note = f"Only the {_EVENTS_TOLD} worst events are explained here. For others, use epf explain."
+            blocks.append(Text(note, page_only=True))
     return Report(f"Anomalies of {market.name}, {market.price_unit} ({detection.method})", blocks, summary)
 
 
-def _event_tables(events: pd.DataFrame) -> list[Block]:
-    shown = events[["event", "start", "hours", "kind", "price", "expected", "severity", "reason"]]
-    shown = shown.assign(
-        reason=shown["reason"].where(~events["provisional"], shown["reason"] + " (provisional)")
-    )
-    formats = {"event": "d", "start": START_FORMAT, "price": "z.0f", "expected": "z.0f", "severity": ".1f"}
-    worst, others = shown.iloc[:_EVENTS_SHOWN], shown.iloc[_EVENTS_SHOWN:]
-    title = f"The {len(worst)} worst events" if len(others) else "Events, worst first"
+def _event_table(events: pd.DataFrame) -> Table:
+    rows = events[["event", "start", "hours", "name", "price", "expected", "severity", "reason"]]
+    rows = rows.assign(reason=rows["reason"].where(~events["provisional"], rows["reason"] + " (provisional)"))
+    # An event without an account on the page leads to its hours in the first chart.
+    spans = zip(events["event"], clock.hour_numbers(events["start"]), events["hours"], strict=True)
     links = [
         f"#{anchor(number)}" if rank < _EVENTS_TOLD else f"#hours={start - 24},{start + hours + 24}"
-        for rank, (number, start, hours) in enumerate(
-            zip(shown["event"], clock.hour_numbers(shown["start"]), shown["hours"], strict=True)
-        )
+        for rank, (number, start, hours) in enumerate(spans)
     ]
-    tables = [
-        Table(title, worst, formats, links=links[:_EVENTS_SHOWN]),
-        Table("The other events", others, formats, page_only=True, links=links[_EVENTS_SHOWN:]),
-    ]
-    return [table for table in tables if len(table.rows)]
+    return Table(
+        "Events, worst first, with the price of their worst hour",
+        rows.rename(columns={"name": "what"}),
+        {"event": "d", "start": START_FORMAT, "price": "z.0f", "expected": "z.0f", "severity": ".1f"},
+        anchor=EVENT_LIST,
+        links=links,
+    )

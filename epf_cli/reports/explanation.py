@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from epf_cli.anomalies.methods import Method
-from epf_cli.anomalies.names import UNEXPLAINED
+from epf_cli.anomalies.names import UNEXPLAINED, Method
 from epf_cli.data.dataset import MarketData
 from epf_cli.explanation import wording
 from epf_cli.explanation.anomalies import Explanation, Story
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.reports.explanation_charts import price_chart, waterfall
-from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
+from epf_cli.reports.report import ON_THE_PAGE, Block, Chart, Report, Section, Sections, Table, Text, counted
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 START_FORMAT = "%a %Y-%m-%d %H:%M"
+EVENT_LIST = "events"
+"""The anchor of a page's list of events."""
 
 _NOTES = {
     Method.COMBINED: (
@@ -73,18 +74,18 @@ def explanation_report(explanation: Explanation, data: MarketData, with_r2: bool
     elif stories:
         blocks += [
             Text(f"{counted(len(stories), 'event')}, worst first."),
-            Chart("Prices and events", partial(_events_chart, stories, data, 7)),
+            Chart("Prices and events", partial(_events_chart, explanation.hours, data)),
         ]
     else:
         blocks.append(Text("None of the table's hours is an anomaly."))
     if len(stories) > 1:
         blocks.append(_overview(stories))
     if explanation.paper:
-        from epf_cli.reports.paper import paper_results
+        from epf_cli.reports.paper import gap_notes, paper_results
 
         more, results = paper_results(explanation.paper, explanation.drivers, market, with_r2)
-        blocks, summary = blocks + more, summary | results
-    blocks += story_blocks([day, *stories] if day else stories, method, data, with_prices=not day)
+        blocks, summary = [*gap_notes(explanation.paper), *blocks, *more], summary | results
+    blocks += story_blocks(explanation, data)
     return Report(title, blocks, summary)
 
 
@@ -96,26 +97,29 @@ def anchor(event: int) -> str:
     return f"event-{event}"
 
 
-def story_blocks(
-    stories: list[Story], method: Method, data: MarketData, with_prices: bool = True
-) -> list[Block]:
-    """For each its drivers, its sentences, a waterfall and the prices around it; then how to read them."""
-    market = data.market
-    blocks: list[Block] = []
-    for story in stories:
-        title = f"Event {story.event}: " * bool(story.event) + wording.heading(story, market)
-        blocks += [
-            Table(
-                title,
-                _driver_rows(story, method, market),
-                {market.price_unit: "z.1f"},
-                anchor=anchor(story.event),
-            ),
+def story_blocks(explanation: Explanation, data: MarketData, page_only: bool = False) -> list[Block]:
+    """For each event its account, its drivers and their charts. Then a note on how to read them."""
+    market, method, day, hours = data.market, explanation.method, explanation.day, explanation.hours
+    sections = []
+    for story in [day, *explanation.stories] if day else explanation.stories:
+        blocks: list[Block] = [
             Text(wording.account(story, method, market)),
+            Table("", _driver_rows(story, method, market), {market.price_unit: "z.1f"}),
             Chart("", partial(_waterfall, story, market)),
-            *[Chart("", partial(_events_chart, [story], data, 1, 240))] * with_prices,
         ]
-    return blocks + [Text(f"\n{_NOTES[method]}")] * bool(blocks)
+        if not day:
+            blocks.append(Chart("", partial(_event_chart, hours[hours["event"] == story.event], data)))
+        title = wording.heading(story, market)
+        title = f"Event {story.event}: {title}" if story.event else title
+        sections.append(Section(title, blocks, anchor(story.event)))
+    if not sections:
+        return []
+    index = EVENT_LIST if page_only or len(explanation.stories) > 1 else ""
+    rest = ON_THE_PAGE if day else f"--event N gives any one of them, and {ON_THE_PAGE}"
+    return [
+        Sections(sections, "event", index, rest, page_only),
+        Text(f"\n{_NOTES[method]}", page_only),
+    ]
 
 
 def _waterfall(story: Story, market: Market) -> "Figure":
@@ -139,44 +143,54 @@ def _driver_rows(story: Story, method: Method, market: Market) -> pd.DataFrame:
 
 
 def _overview(stories: list[Story]) -> Table:
-    def drivers(story: Story) -> str:
-        return ", then ".join(dict.fromkeys([story.first_driver, story.causes[0].driver]))
-
-    rows = [
-        (each.event, each.start, each.hours, each.kind, each.price, drivers(each), each.unexplained_share)
-        for each in stories
-    ]
-    return Table(
-        "Overview",
-        pd.DataFrame(
-            rows, columns=["event", "start", "hours", "kind", "price", "first driver", "unexplained"]
-        ),
-        {"event": "d", "start": START_FORMAT, "price": "z.0f", "unexplained": ".0%"},
-        links=[f"#{anchor(story.event)}" for story in stories],
+    rows = pd.DataFrame(
+        {
+            "event": story.event,
+            "start": story.start,
+            "hours": story.hours,
+            "what": story.name,
+            "mean price": story.mean_price,
+            "normal": story.normal_price,
+            "first driver": story.first_driver,
+            "unexplained": story.unexplained,
+        }
+        for story in stories
     )
+    formats = {
+        "event": "d",
+        "start": START_FORMAT,
+        "mean price": "z.0f",
+        "normal": "z.0f",
+        "unexplained": "+z.0f",
+    }
+    links = [f"#{anchor(story.event)}" for story in stories]
+    return Table("Overview", rows, formats, anchor=EVENT_LIST, links=links)
 
 
-def _marks(stories: list[Story]) -> pd.DataFrame:
-    rows = [(story.event, story.worst_time, story.kind, story.price) for story in stories]
-    return pd.DataFrame(rows, columns=["event", "time", "kind", "price"])
+def _prices_around(hours: pd.DataFrame, data: MarketData, days: int) -> pd.DataFrame:
+    first, last = hours["time"].iloc[[0, -1]]
+    return data.hourly.loc[first - days * clock.DAY : last + days * clock.DAY, ["price"]]
 
 
-def _events_chart(stories: list[Story], data: MarketData, days_around: int, height: int = 360) -> "Figure":
-    around = days_around * clock.DAY
-    span = slice(min(story.start for story in stories) - around, max(story.end for story in stories) + around)
-    return price_chart(data.hourly.loc[span, ["price"]], _marks(stories), data.market, height)
+def _events_chart(hours: pd.DataFrame, data: MarketData) -> "Figure":
+    return price_chart(_prices_around(hours, data, 7), hours, data.market)
+
+
+def _event_chart(hours: pd.DataFrame, data: MarketData) -> "Figure":
+    return price_chart(_prices_around(hours, data, 1), hours, data.market, 240)
 
 
 def _day_chart(explanation: Explanation, market: Market) -> "Figure":
     parts = explanation.drivers.pivot(index="time", columns="driver", values="contribution")
     price = parts.sum(axis="columns")
     series = pd.DataFrame({"price": price, "expected": price - parts[UNEXPLAINED]})
-    return price_chart(series, _marks(explanation.stories), market)
+    return price_chart(series, explanation.hours, market)
 
 
 def _summary(story: Story, method: Method, market: Market) -> dict[str, Any]:
     return asdict(story) | {
         "mean_price": story.mean_price,
+        "normal_price": story.normal_price,
         "first_driver": story.first_driver,
         "unexplained_share": story.unexplained_share,
         "text": wording.account(story, method, market),

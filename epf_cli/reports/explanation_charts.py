@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from epf_cli.anomalies.events import hour_names
 from epf_cli.market.zones import Market
 
 if TYPE_CHECKING:
@@ -13,11 +14,15 @@ if TYPE_CHECKING:
 KIND_COLOURS = {"spike": "#d1453b", "drop": "#1f6feb", "other": "#d9822b"}
 
 
-def price_chart(series: pd.DataFrame, marked: pd.DataFrame, market: Market, height: int = 360) -> "Figure":
-    """Hourly `price` and perhaps `expected`, with a mark on each `time` of `marked` for its `kind`."""
+def price_chart(series: pd.DataFrame, hours: pd.DataFrame, market: Market, height: int = 360) -> "Figure":
+    """Hourly `price` and perhaps `expected`, with the anomalies among the `hours` of an anomaly table.
+
+    Each such hour gets a dot. Where the chart is short enough to show it, each event's span is shaded too.
+    """
     from epf_cli.reports import plots
 
     plot, series = plots.figure(market.price_unit, height=height), series.asfreq("h")
+    marked = hours[hours["kind"] != "normal"]
     # Over months, a second line would only hide the first. The legend turns it on.
     crowded = len(series) > 24 * 31
     for (name, values), colour in zip(series.items(), ("#7b8794", plots.GREEN), strict=False):
@@ -35,9 +40,15 @@ def price_chart(series: pd.DataFrame, marked: pd.DataFrame, market: Market, heig
                 marker={"color": colour, "size": 6},
             )
     labels = [plots.labelled(values, str(name)) for name, values in series.items()]
-    events = marked["kind"].map(escape) + marked["event"].map(", event {:.0f}".format)
-    labels += [events.set_axis(marked["time"]).sort_index()] if len(marked) else []
-    return plots.along_time(plot, labels, market.timezone).update_layout(showlegend=True)
+    if len(marked):
+        events = hour_names(marked).map(escape) + marked["event"].map(", event {:.0f}".format)
+        labels.append(events.set_axis(marked["time"]))
+    plots.along_time(plot, labels, market.timezone).update_layout(showlegend=True)
+    for _, event in () if crowded else marked.groupby("event"):
+        first, last = plots.position(event["time"].iloc[[0, -1]])
+        shade = {"fillcolor": KIND_COLOURS[event["kind"].iloc[0]], "opacity": 0.14, "line_width": 0}
+        plot.add_shape(type="rect", x0=first, x1=last + 1, yref="paper", y0=0, y1=1, layer="below", **shade)
+    return plot
 
 
 def waterfall(steps: pd.Series, total: str, unit: str) -> "Figure":

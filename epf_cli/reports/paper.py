@@ -10,7 +10,7 @@ import pandas as pd
 
 from epf_cli.market.zones import Market
 from epf_cli.papers.anomaly import PaperModels
-from epf_cli.reports.report import Block, Chart, Table, Text
+from epf_cli.reports.report import Block, Chart, Table, Text, counted
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -19,6 +19,26 @@ _R2_NOTE = (
     "The paper shuffles the hours, so the forest is tested on neighbours of hours that it has seen. "
     "The split by time tests it on the last fifth of the span."
 )
+
+
+def gap_notes(paper: PaperModels) -> list[Block]:
+    """What was done about missing values, if any were missing."""
+    gaps = paper.gaps[["price", *paper.features]]
+    notes = []
+    if hours := int(gaps.any(axis="columns").sum()):
+        counts = ", ".join(f"{column} {count:,}" for column, count in gaps.sum().items() if count)
+        which = f"{counted(hours, 'hour')} with a gap ({counts})"
+        if paper.gaps_filled:
+            notes.append(f"Filled as in the paper, where missing load and generation count as 0: {which}.")
+        else:
+            notes.append(f"Left out: {which}. --fill-gaps fills them as the paper does.")
+    if columns := _columns_left_out(paper):
+        notes.append(f"Left out, since much of the span lacks them: {', '.join(columns)}.")
+    return [Text(note) for note in notes]
+
+
+def _columns_left_out(paper: PaperModels) -> list[str]:
+    return list(paper.gaps.columns.drop(["price", *paper.features]))
 
 
 def paper_results(
@@ -38,6 +58,9 @@ def paper_results(
     prices = paper.prices.agg(["mean", "std", "min", "max"])
     summary = {
         "price": prices.to_dict(),
+        "hours_with_gaps": int(paper.gaps[["price", *paper.features]].any(axis="columns").sum()),
+        "gaps_filled": paper.gaps_filled,
+        "columns_left_out": _columns_left_out(paper),
         "r2": paper.r2 if with_r2 else None,
         "importances": importances,
         "means_by_kind": means,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 ON_THE_PAGE = "--report FILE.html shows them all."
+_TOP_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ class Table:
     """On a page, where each row's first cell leads: an anchor after a #, or a file."""
     rest: str = ON_THE_PAGE
     """The terminal shows only the top of a long table. This sentence says how to get the other rows."""
+
+    def split(self, longest: int) -> tuple["Table", "Table"]:
+        """The top and the rest. A table of at most `longest` rows has no rest."""
+        top = _TOP_ROWS if len(self.rows) > longest else len(self.rows)
+        return (
+            replace(self, rows=self.rows.iloc[:top], links=self.links[:top]),
+            replace(self, rows=self.rows.iloc[top:], links=self.links[top:]),
+        )
 
     def is_numeric(self, column: str) -> bool:
         return self.rows[column].dtype.kind in "iuf"

@@ -1,7 +1,6 @@
 """A report in the terminal, and as JSON."""
 
 import json
-from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 
@@ -16,7 +15,7 @@ from epf_cli.errors import printable
 from epf_cli.reports.report import Block, Chart, Report, Sections, Table, Text, counted
 
 # A table that fits a screen is shown whole, so that a few rows are never worth another command.
-_LONGEST_TABLE, _TOP_ROWS, _TOP_SECTIONS = 40, 20, 5
+_LONGEST_TABLE, _TOP_SECTIONS = 40, 5
 _SKETCH_ROWS, _AXIS_WIDTH = 6, 7
 _BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ___...##"
 
@@ -50,10 +49,10 @@ def _show_blocks(blocks: list[Block], console: Console, timezone: str) -> None:
                 say(block.text)
             case Table(page_only=False):
                 start(block.title)
-                top = block.rows if len(block.rows) <= _LONGEST_TABLE else block.rows.head(_TOP_ROWS)
-                _print_whole(console, _table(replace(block, rows=top), timezone))
-                if hidden := len(block.rows) - len(top):
-                    say(f"... and {counted(hidden, 'more row')}. {block.rest}")
+                top, rest = block.split(_LONGEST_TABLE)
+                _print_whole(console, _table(top, timezone))
+                if len(rest.rows):
+                    say(f"... and {counted(len(rest.rows), 'more row')}. {block.rest}")
             case Sections(page_only=False):
                 for section in block.items[:_TOP_SECTIONS]:
                     start(section.title)

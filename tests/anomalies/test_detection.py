@@ -1,6 +1,7 @@
 """epf detect-anomalies"""
 
 from datetime import date, timedelta
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,11 @@ from epf_cli.market.zones import ZONES
 from tests.support import SAMPLE, prices
 
 ZONE = "Europe/Berlin"
+ACTUALS = ["load", "gen_gas", "gen_solar", "gen_wind_onshore"]
+PAPER_COLUMNS = ["load_forecast", "solar_forecast", "wind_onshore_forecast", *ACTUALS]
 PAPER_LINE = (
     *("--method", "paper", "--from", "2023-02-09T08:00Z", "--to", "2024-03-31T23:00Z"),
-    *("--without", "gen_biomass,gen_coal"),
+    *("--without", "gen_biomass,gen_coal", "--fill-gaps"),
 )
 
 
@@ -206,15 +209,14 @@ def test_prices_that_never_move_are_no_anomaly(price):
     assert np.allclose(found["expected"], price)
 
 
-@given(st.lists(st.tuples(st.integers(1, 3), st.booleans()), min_size=1, max_size=30))
-def test_two_flagged_hours_share_an_event_only_if_all_between_are_flagged(steps):
-    hours, flagged = np.cumsum([step for step, _ in steps]), pd.Series([flag for _, flag in steps])
-    events = event_numbers(pd.Series(pd.to_datetime(hours, unit="h", utc=True)), flagged)
-    assert events.notna().equals(flagged)
-    for one in np.flatnonzero(flagged):
-        for other in np.flatnonzero(flagged[one:]) + one:
-            joined = set(range(hours[one], hours[other])) <= set(hours[flagged])
-            assert (events[one] == events[other]) == joined
+@given(st.lists(st.tuples(st.integers(1, 2), st.sampled_from(["normal", "spike", "drop"])), min_size=1))
+def test_two_hours_share_an_event_only_if_all_between_stand_out_in_the_same_way(steps):
+    hours, names = np.cumsum([step for step, _ in steps]), pd.Series([name for _, name in steps])
+    events = event_numbers(pd.Series(pd.to_datetime(hours, unit="h", utc=True)), names)
+    assert events.notna().equals(names != "normal")
+    for one, other in combinations(np.flatnonzero(names != "normal"), 2):
+        joined = set(range(hours[one], hours[other] + 1)) <= set(hours[names == names[one]])
+        assert (events[one] == events[other]) == joined
 
 
 @pytest.mark.parametrize(
@@ -226,7 +228,7 @@ def test_two_flagged_hours_share_an_event_only_if_all_between_are_flagged(steps)
         (["--to", "2024-01-10"], "14 days of prices"),
         (["--from", "yesterday"], "not a day"),
         (["--method", "paper"], "use --method combined"),
-        (["--method", "paper", "--to", "2024-01-02"], "needs 100 hours"),
+        (["--fill-gaps"], "Add --method paper"),
     ],
 )
 def test_bad_requests_are_refused(epf, arguments, message):
@@ -239,12 +241,11 @@ def test_the_papers_method_is_its_steps_on_stock_libraries(epf, grid):
     table.iloc[100:103] = np.nan
     table.iloc[0, table.columns.get_loc("load_forecast")] = np.nan
     epf.add(table.reset_index())
-    found = epf.table("detect-anomalies", "--method", "paper", "--all-hours")
+    found = epf.table("detect-anomalies", "--method", "paper", "--fill-gaps", "--all-hours")
 
-    actuals = ["load", "gen_gas", "gen_solar", "gen_wind_onshore"]
-    table[actuals] = table[actuals].fillna(0)
+    table[ACTUALS] = table[ACTUALS].fillna(0)
     table = table.ffill().bfill()
-    x, y = table[["load_forecast", "solar_forecast", "wind_onshore_forecast", *actuals]], table["price"]
+    x, y = table[PAPER_COLUMNS], table["price"]
     flagged = IsolationForest(contamination=0.02, random_state=42).fit_predict(x) == -1
     x_train, x_test, y_train, y_test = train_test_split(x, y, test_size=0.2, random_state=42)
     forest = RandomForestRegressor(random_state=42).fit(x_train, y_train)
@@ -252,7 +253,7 @@ def test_the_papers_method_is_its_steps_on_stock_libraries(epf, grid):
     assert (found["kind"] == "drop").tolist() == (flagged & (y < y.mean() - 2 * y.std())).tolist()
     assert np.allclose(found["expected"], forest.predict(x))
 
-    summary = epf.summary("detect-anomalies", "--method", "paper", "--report", "paper.html")
+    summary = epf.summary("detect-anomalies", "--method", "paper", "--fill-gaps", "--report", "paper.html")
     assert [row["split"] for row in summary["r2"]] == ["shuffled", "by time"]
     assert summary["r2"][0]["test"] == pytest.approx(forest.score(x_test, y_test))
     for counts in (summary["by_hour"], summary["by_weekday"]):
@@ -268,6 +269,22 @@ def test_the_papers_method_is_its_steps_on_stock_libraries(epf, grid):
         "by weekday",
     ):
         assert title in page
+
+
+def test_the_papers_method_leaves_out_gaps_and_a_column_that_ends_and_says_so(epf, grid):
+    table = grid["2025-05-01":"2025-05-12"].copy()
+    gaps = table.index[[50, 51, 52, 200]]
+    table.loc[gaps[:3], "load"] = table.loc[gaps[3], "price"] = np.nan
+    table.loc["2025-05-08":, "gen_gas"] = np.nan
+    epf.add(table.reset_index())
+    said = epf("detect-anomalies", "--method", "paper", "--all-hours", "-o", "found.parquet").stdout
+    assert "Left out: 4 hours with a gap (price 1, load 3)" in said and "lacks them: gen_gas." in said
+    found = pd.read_parquet("found.parquet")
+    assert found["time"].tolist() == table.index.difference(gaps).tolist()
+    x = table.drop(index=gaps)[[name for name in PAPER_COLUMNS if name != "gen_gas"]]
+    flagged = IsolationForest(contamination=0.02, random_state=42).fit_predict(x) == -1
+    assert (found["kind"] != "normal").tolist() == flagged.tolist()
+    assert "needs 100 hours" in epf.refusal("detect-anomalies", "--method", "paper", "--to", "2025-05-03")
 
 
 def test_one_command_gives_the_papers_hours_columns_and_counts(epf, reference):

@@ -98,6 +98,13 @@ def test_a_users_own_input_is_a_driver(market):
     assert "Your input outages mw was 4," in event["text"]
 
 
+def test_a_high_price_that_falls_far_short_of_the_expected_one_is_not_called_a_spike(market):
+    event = market.summary("explain", "--day", "2024-07-11")["events"][0]
+    assert "extreme price" in event["reason"] and event["expected"] > 1.5 * event["price"]
+    assert (event["kind"], event["name"]) == ("other", "below expected")
+    assert "High price, below expected, on Thu 11 Jul" in market("explain", "--day", "2024-07-11").stdout
+
+
 def test_heat_is_mentioned_and_gets_what_it_adds_beside_demand(market):
     day = market.summary("explain", "--day", "2024-07-17")["day"]
     (heat,) = (each for each in day["drivers"] if each["driver"] == "temperature")
@@ -111,6 +118,19 @@ def test_with_prices_alone_the_missing_inputs_are_blamed(epf):
     epf.add(table)
     text = epf.summary("explain", "--day", "2024-02-10")["events"][0]["text"]
     assert "Nothing is known of wind, solar or demand" in text and "outages" not in text
+
+
+def test_a_drop_beside_a_spike_is_its_own_event_and_each_is_told_by_its_own_hours(epf):
+    table = prices("2024-01-01", "2024-02-10")
+    table.loc[len(table) - 10 : len(table) - 5, "price"] = [-90, -100, -110, -105, 400, 500]
+    epf.add(table)
+    events = epf.summary("explain", "--day", "2024-02-10")["events"]
+    spike, drop = sorted(events, key=lambda each: each["hours"])
+    assert (spike["name"], spike["mean_price"]) == ("spike", pytest.approx(450))
+    assert (drop["name"], drop["mean_price"]) == ("drop", pytest.approx(-101.25))
+    above, left = 450 - spike["normal_price"], spike["drivers"][-1]["contribution"]
+    assert f"or {left / above:.0%} of the {above:.0f} by which the price lay above normal" in spike["text"]
+    assert "any price above" in spike["text"] and "any price below" in drop["text"]
 
 
 def test_a_doubted_price_is_named_and_not_told_as_a_spike(epf):

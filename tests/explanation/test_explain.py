@@ -1,6 +1,7 @@
 """epf explain"""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -13,6 +14,8 @@ from epf_cli.cache.folder import Cache
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.cli.app import app
+from epf_cli.errors import BadInputError
+from epf_cli.explanation.notebook import shap_explanation
 from epf_cli.papers.anomaly import PaperModels
 from epf_cli.reports.forecast_drivers import change_since_previous
 from epf_cli.reports.report import Table
@@ -165,12 +168,26 @@ def test_a_spoilt_file_is_refused(found, tmp_path, spoil, message):
     assert message in epf.refusal("explain", tmp_path / "spoilt.csv")
 
 
-def test_the_page_has_a_waterfall_for_each_event_and_says_what_the_model_cannot_see(found, tmp_path):
+def test_the_page_has_a_waterfall_for_each_event_and_says_what_the_model_cannot_see(found, events, tmp_path):
     epf, path = found
     epf("explain", path, "--top", 2, "--report", tmp_path / "page.html")
     body = (tmp_path / "page.html").read_text("utf-8").partition("<body>")[2]
     assert body.count('"type":"waterfall"') == body.count("<h2>Event ") == 2
     assert "cannot see plant outages" in body
+    # The last chart is the second event's, and shades its hours.
+    chart = json.loads(re.findall(r'application/json">(.*?)</script>', body)[-1])
+    start, hours = pd.Timestamp(events[1]["start"]).timestamp() / 3600, events[1]["hours"]
+    assert [chart["layout"]["shapes"][-1][edge] for edge in ("x0", "x1")] == [start, start + hours]
+
+
+def test_the_terminal_shows_the_top_of_a_long_list_and_says_how_to_get_the_rest(epf):
+    epf.add(prices("2024-01-01", "2024-02-10"))
+    rows = epf.table("detect-anomalies", "--from", "2024-02-08", "--all-hours").head(65)
+    rows.assign(kind="spike", reason="extreme price", event=range(1, 66)).to_parquet("many.parquet")
+    said = epf("explain", "many.parquet").stdout
+    assert said.count("\nEvent ") == 5 and len(said.splitlines()) < 100
+    assert "and 45 more rows. --report" in said and "and 60 more events. --event N" in said
+    assert len(epf.summary("explain", "many.parquet")["events"]) == 65
 
 
 @pytest.mark.parametrize("name", ["calm.parquet", "calm.csv"])
@@ -211,7 +228,8 @@ def test_the_papers_drivers_are_its_forests_shap_values_without_the_columns_left
     paper = PaperModels.of(
         load(Store(Cache(epf.cache), "SAMPLE")).without(["gen_gas"]), *table.index[[0, -1]]
     )
-    rows = table[table["kind"] != "normal"].tail(3)
+    # Enough hours to be shared out among processes.
+    rows = table.tail(24)
     rows.to_csv(tmp_path / "paper.csv")
     drivers = epf.table("explain", tmp_path / "paper.csv")
     wide = drivers.pivot(index="time", columns="driver", values="contribution")
@@ -220,6 +238,10 @@ def test_the_papers_drivers_are_its_forests_shap_values_without_the_columns_left
     assert np.allclose(wide[paper.features.columns], values)
     assert np.allclose(wide["unexplained"], rows["price"] - rows["expected"])
     assert np.allclose(sums(drivers), rows["price"])
+    explanation = shap_explanation(rows.tail(2).reset_index(), Store(Cache(epf.cache), "SAMPLE"))
+    assert explanation.feature_names == [*paper.features, "unexplained"]
+    assert np.allclose(explanation.values[:, :-1], values[-2:])
+    assert np.allclose(explanation.data[:, :-1], paper.features.tail(2))
 
 
 def test_real_days_read_as_they_were(epf, reference):
@@ -267,6 +289,64 @@ def test_a_live_forecast_keeps_its_drivers_whatever_arrives_later(forecasts, tmp
     assert len(days) == 7
     assert days[0]["forecast"] == pytest.approx(forecast_in(folder / "b.parquet").head(24).mean())
     assert days[0]["wind"] > 10
+
+
+@pytest.mark.parametrize("what", ["anomalies", "day", "forecast", "drivers"])
+def test_any_explanation_is_one_for_shap_that_adds_up(found, forecasts, what):
+    epf, path = found
+    store = Store(Cache(epf.cache), "SAMPLE")
+    if what == "anomalies":
+        rows = pd.read_parquet(path).query("event == 7")
+        explanation, totals = shap_explanation(rows, store), rows.set_index("time")["price"]
+    elif what == "day":
+        explanation = shap_explanation("2025-02-12", store)
+        totals = load(store).hourly["price"]["2025-02-11 23:00":"2025-02-12 22:00"]
+    else:
+        epf, path = forecasts[0], forecasts[1] / "b.parquet"
+        if what == "forecast":
+            explanation = shap_explanation(pd.read_parquet(path), Store(Cache(epf.cache)))
+        else:
+            explanation = shap_explanation(epf.table("explain", path))
+        totals = forecast_in(path)
+    assert np.allclose(explanation.base_values + explanation.values.sum(axis=1), totals)
+    assert pd.to_datetime(explanation.instance_names).tolist() == totals.index.tolist()
+    assert explanation[:, "wind"].data.min() > 100
+
+
+def test_shaps_own_plots_draw_an_explanation(found):
+    import shap
+    from matplotlib import pyplot, text
+
+    pyplot.switch_backend("agg")
+    explanation = shap_explanation("2025-02-12", Store(Cache(found[0].cache), "SAMPLE"))
+    for plot, part in [
+        (shap.plots.waterfall, explanation[18]),
+        (shap.plots.bar, explanation),
+        (shap.plots.beeswarm, explanation),
+        (shap.plots.heatmap, explanation),
+        (shap.plots.scatter, explanation[:, "wind"]),
+    ]:
+        plot(part, show=False)
+        words = " ".join(label.get_text() for label in pyplot.gcf().findobj(text.Text))
+        pyplot.close("all")
+        assert "wind" in words and "nan" not in words
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda table: "yesterday", "neither a table nor a day"),
+        (lambda table: table[["time", "price"]], "no column market or method"),
+        (lambda table: table.head(0), "no rows"),
+        (lambda table: table.assign(market="DE"), "is for DE, and the store for SAMPLE"),
+        (lambda table: table.assign(time=table["time"].dt.tz_localize(None)), "times with a zone"),
+        (lambda table: table.assign(driver="wind", value=1, contribution=1), "baseline included"),
+    ],
+)
+def test_what_cannot_become_a_shap_explanation_is_refused(found, spoil, message):
+    epf, path = found
+    with pytest.raises(BadInputError, match=message):
+        shap_explanation(spoil(pd.read_parquet(path)), Store(Cache(epf.cache), "SAMPLE"))
 
 
 def test_a_replayed_forecast_is_made_again_and_a_mismatch_is_named(forecasts, tmp_path):

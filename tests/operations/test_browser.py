@@ -303,15 +303,12 @@ def test_a_folded_table_is_printed_and_a_link_unfolds_it(browser, tmp_path):
 
 def test_a_list_of_events_leads_to_each_ones_chart_and_explanation(browser, other_pages):
     browser.open(other_pages / "anomalies.html")
-    heading, account, charts = browser.run(
-        """(() => {
-            const target = document.querySelector(document.querySelector('td a').hash);
-            const text = target.nextElementSibling, chart = text.nextElementSibling.nextElementSibling;
-            const heading = target.querySelector('h2').innerText;
-            return [heading, text.innerText, chart.querySelectorAll('.plot').length];
-        })()"""
-    )
-    assert "Price spike on Thu 23 Oct 2025" in heading and account.count("The price was 480") == charts == 1
+    account = "document.querySelector(document.querySelector('td a').hash)"
+    text = browser.run(f"{account}.innerText")
+    assert "Price spike on Thu 23 Oct 2025" in text and text.count("The price was 480") == 1
+    assert browser.run(f"{account}.querySelectorAll('.plot').length") == 2
+    back = browser.run(f"document.querySelector({account}.querySelector('nav a').hash).innerText")
+    assert back.startswith("Events, worst first")
 
 
 def test_an_overview_leads_to_each_markets_page_and_back(browser, market):
