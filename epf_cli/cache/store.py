@@ -114,7 +114,7 @@ class Store:
         tables = {path: as_rows(after[path]) for path in changed}
         if arrival and versions:
             tables |= versions.tables()
-            tables[history.path] = history.with_entry(arrival, self.market.name, total, versions.summary)
+            tables |= history.files(history.with_entry(arrival, self.market.name, total, versions.summary))
         if isinstance(arrival, Import) and given:
             cells = {
                 path.relative_to(self.path).as_posix(): replaced_cells(before[path], after[path], values)

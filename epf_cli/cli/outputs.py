@@ -14,7 +14,7 @@ _OUTPUTS = {
     "bids": "--bids",
     "hand_in": "--hand-in",
 }
-_STORED = ("markets", "replaced", "weather", "history.parquet")
+_STORED = ("markets", "replaced", "weather", "history.parquet", "last_entry.parquet")
 
 
 def check_suffix(path: Path, option: str, suffixes: Sequence[str]) -> None:

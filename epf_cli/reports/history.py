@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from epf_cli.cache.history import History, Import
+from epf_cli.cache.history import LOST, History, Import
 from epf_cli.data.column import Doubt
 from epf_cli.data.credibility.wording import doubts_table
 from epf_cli.market.zones import Market
@@ -16,7 +16,9 @@ _MOST_ROWS = 40
 
 def history_table(history: History, market: str | None) -> pd.DataFrame:
     entries = history.entries[_SHOWN]
-    return entries[entries["market"] == market].reset_index(drop=True) if market else entries
+    if market:
+        entries = entries[(entries["market"] == market) | (entries["kind"] == LOST)]
+    return entries.reset_index(drop=True)
 
 
 def history_report(table: pd.DataFrame) -> Report:

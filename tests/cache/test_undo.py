@@ -99,6 +99,54 @@ def test_undoing_in_any_order_leaves_what_the_other_imports_would_have_left(writ
             assert found == ([batch("import", 60, expected).values["price"].to_dict()] if expected else [])
 
 
+def revised(price):
+    """Two days of prices that became known on the afternoon of the first."""
+    return GERMAN.head(48).assign(price=price, available_at=pd.Timestamp("2024-01-01T15:00Z"))
+
+
+@pytest.mark.parametrize(
+    "accident", ["moved out", "moved out with its last number", "restored from a backup"]
+)
+def test_an_undo_after_a_lost_history_leaves_the_earlier_entries_alone(epf, accident):
+    path = epf.cache / "history.parquet"
+    epf.add(GERMAN)
+    backup = path.read_bytes()
+    epf.add(revised(55.5))
+    Epf(epf.cache, "FR").add(FRENCH)
+    before = epf.files("markets/*/v*/**/*.parquet") | epf.files("replaced/*")
+    assert any("versions" in one.parts for one in before)
+    path.unlink()
+    if accident == "restored from a backup":
+        path.write_bytes(backup)
+        assert "the history has lost entries" in epf.refusal("undo")
+    elif accident != "moved out":
+        path.with_name("last_entry.parquet").unlink()
+    for seed in (2, 3):
+        prices("2024-03-01", "2024-03-02", seed=seed).to_csv("new.csv", index=False)
+        epf("import", "new.csv", "--source", "other")
+        epf("undo")
+    assert epf.files("markets/*/v*/**/*.parquet") | epf.files("replaced/*") == before
+    history = Epf(epf.cache, "DE").table("history")
+    assert history["number"].tolist()[-3:] == [3, 4, 5] and history["kind"].iloc[-3] == "lost"
+
+
+def test_premature_prices_stay_doubted_after_a_lost_history(epf, move_to):
+    epf.add(prices("2026-10-01", "2026-10-29"))
+    (epf.cache / "history.parquet").unlink()
+    move_to("2026-11-05 11:30")
+    epf.add(revised(55.5))
+    assert epf.table("vouch", "--from", "2026-10-01")["hours"].sum() == 48
+
+
+def test_an_undo_without_a_later_imports_record_is_refused(epf):
+    epf.add(GERMAN)
+    epf.add(GERMAN.eval("price = price + 5"))
+    (epf.cache / "replaced/2.parquet").unlink()
+    before = epf.files()
+    assert "2.parquet is missing" in epf.refusal("undo", 1)
+    assert epf.files() == before
+
+
 def test_a_killed_undo_happened_whole_or_not_at_all(epf, tmp_path):
     epf("import", *three_tables(tmp_path)[:2])
     after = held(epf.cache)
