@@ -73,15 +73,16 @@ def command(
         reports.append(with_saved_settings(forecast_report(result, left_out), [choice], [result.known]))
     report = joined_reports(reports)
     if paths:
-        all_paths, where = (
-            pd.concat(drawn, ignore_index=True),
-            paths_output or common.store.result_path("paths"),
-        )
+        all_paths, where = pd.concat(drawn, ignore_index=True), paths_output
         if paths_output:
             common.write(all_paths, paths_output)
         with optional_write("The paths were not left in the cache"):
             common.store.keep_result("paths", all_paths)
-        report.blocks.append(Text(f"{paths} price paths are in {where}."))
+            where = paths_output or common.store.result_path("paths")
+        written = f"{paths} price paths are in {where}."
+        report.blocks.append(
+            Text(written if where else "The paths were not written. Give --paths-output FILE.")
+        )
         report.summary["paths"] = where
     common.present(pd.concat([one.table for one in results], ignore_index=True), report)
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,6 @@ from epf_cli.sources.keys import offset_column
 
 SUFFIXES = (".parquet", ".csv", ".json", ".xlsx")
 _MOST_SHEET_ROWS = 1_048_575
-_ROWS_MEASURED, _WIDEST_COLUMN = 100, 90
 
 
 def write_table(table: pd.DataFrame, path: Path, timezone: str, style: CsvStyle = CsvStyle.PLAIN) -> None:
@@ -34,15 +32,13 @@ def write_table(table: pd.DataFrame, path: Path, timezone: str, style: CsvStyle 
 
 
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: Path, timezone: str) -> None:
-    from openpyxl import Workbook
+    from epf_cli.reports.xlsx import as_xlsx
 
     if (rows := max(map(len, sheets.values()))) > _MOST_SHEET_ROWS:
         raise BadInputError(f"A worksheet cannot hold {rows:,} rows. Write .parquet or .csv instead.")
+    content = as_xlsx({name: _with_offset_columns(table, timezone) for name, table in sheets.items()})
     with replacing(path) as scratch:
-        book = Workbook(write_only=True)
-        for name, table in sheets.items():
-            _fill_sheet(book.create_sheet(name), table, timezone)
-        book.save(scratch)
+        scratch.write_bytes(content)
 
 
 def as_csv(table: pd.DataFrame, timezone: str, style: CsvStyle) -> bytes:
@@ -69,13 +65,10 @@ def _all_like_thousands(table: pd.DataFrame) -> bool:
 
 def _as_json(table: pd.DataFrame, timezone: str) -> str:
     # pandas' own writer keeps no more than 15 digits.
-    rows = _finite_or_none(_with_text_times(table, timezone)).to_dict("records")
+    table = _with_text_times(table, timezone)
+    rows = table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None).to_dict("records")
     lines = ",\n".join(json.dumps(row, ensure_ascii=False, default=str) for row in rows)
     return f"[\n{lines}\n]\n"
-
-
-def _finite_or_none(table: pd.DataFrame) -> pd.DataFrame:
-    return table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None)
 
 
 def _wall_and_offset(times: pd.Series, timezone: str) -> tuple[pd.Series, pd.Series]:
@@ -98,32 +91,10 @@ def _with_text_times(table: pd.DataFrame, timezone: str) -> pd.DataFrame:
     return table
 
 
-def _fill_sheet(tab: Any, table: pd.DataFrame, timezone: str) -> None:
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-    from openpyxl.utils import get_column_letter
-
+def _with_offset_columns(table: pd.DataFrame, timezone: str) -> pd.DataFrame:
+    """A spreadsheet's times have no zone, so each gets its offset from UTC in a column beside it."""
     table = table.copy()
     for name in table.select_dtypes("datetimetz"):
         table[name], offset = _wall_and_offset(table[name], timezone)
         table.insert(table.columns.get_loc(name) + 1, offset_column(name), offset)
-    tab.freeze_panes = "A2"
-    for number, name in enumerate(table, 1):
-        column = table[name].head(_ROWS_MEASURED)
-        texts = [len(value) for value in column if isinstance(value, str)]
-        width = max(len(str(name)), 18 if column.dtype.kind == "M" else 10, *texts)
-        tab.column_dimensions[get_column_letter(number)].width = min(width, _WIDEST_COLUMN) + 2
-
-    def cell(value: object) -> object:
-        if isinstance(value, float) and float(f"{value:.16g}") != value:
-            number = WriteOnlyCell(tab, repr(value))
-            number.data_type = "n"  # Left alone, openpyxl would drop the 17th digit.
-            return number
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(tab, ILLEGAL_CHARACTERS_RE.sub("", value))
-        text.data_type = "s"  # Left alone, text that starts with = would become a formula.
-        return text
-
-    for row in (table.columns, *_finite_or_none(table).itertuples(index=False)):
-        tab.append([cell(value) for value in row])
+    return table

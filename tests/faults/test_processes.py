@@ -1,5 +1,6 @@
 """What only a real process can meet: signals, pipes, permissions, consoles and other processes."""
 
+import errno
 import os
 import shutil
 import signal
@@ -10,7 +11,8 @@ import pytest
 
 from epf_cli.cache import folder
 from epf_cli.cache.folder import Cache
-from tests.faults.support import ended, held, remains_of_kills, started, three_tables
+from epf_cli.reports.export import SUFFIXES, write_table
+from tests.faults.support import before_each_change, ended, held, remains_of_kills, started, three_tables
 from tests.loopback import Reply
 from tests.support import Epf, prices
 
@@ -80,6 +82,33 @@ def test_a_disk_that_fills_in_mid_file_is_named_and_costs_nothing(market, tmp_pa
     assert (code, len(output.splitlines())) == (0, 1 + 7 * 96)
     assert "not left in the cache" in messages
     assert market.files() == before
+
+
+@posix_only
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("rows", [100, 5000])
+def test_a_table_that_does_not_fit_the_disk_is_named_and_the_old_one_stays(tmp_path, suffix, rows):
+    import resource
+
+    (path := tmp_path / f"table{suffix}").write_text("old")
+    table, limits = prices("2024-01-01", "2024-12-31").head(rows), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=f"too large.*{path.name}"):
+            write_table(table, path, "CET")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
+
+
+def test_paths_that_were_not_written_are_not_said_to_be_anywhere(market):
+    def full(event, path, empties):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with before_each_change(market.cache / "markets/DE/results", full):
+        said = market(*FORECAST, "--paths", 3).stdout
+        assert market.summary(*FORECAST, "--paths", 3)["paths"] is None
+    assert "The paths were not written" in said and "paths.parquet" not in said
 
 
 @pytest.fixture
