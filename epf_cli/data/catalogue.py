@@ -114,10 +114,10 @@ def variable(column: str) -> Variable:
         kind = Kind.ACTUAL
     else:
         return Variable(Kind.OTHER, Quantity.OTHER)
-    what = column.removeprefix("gen_")
-    if column.startswith("load"):
+    what = column.removeprefix("gen_").partition("_forecast")[0]
+    if what == "load" and kind is not Kind.ACTUAL:
         return Variable(kind, Quantity.LOAD, "MW", 1, _MOST_POWER_MW)
-    if what.startswith(("solar", "wind")):
+    if what in ("solar", "wind", "wind_onshore", "wind_offshore"):
         quantity = Quantity.SOLAR_POWER if what.startswith("solar") else Quantity.WIND_POWER
         return Variable(kind, quantity, "MW", _LEAST_GENERATION_MW, _MOST_POWER_MW)
     # Storage, exchanges and residual load can be far below zero.
