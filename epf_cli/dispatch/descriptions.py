@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from epf_cli.cache.section import Section
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.market.clock import find_timezone
+from epf_cli.sources.named_table import NamedTable, NumberOrTable
 
 _MOST_HOURS, _MOST_MW, _MOST_MWH, _MOST_MONEY = 24 * MOST_DAYS, 100_000, 1e8, 1e9
 _PRICE_KEYS = {"emission_factor", "fuel_price", "co2_price", "calorific_value"}
@@ -59,7 +60,7 @@ class Description(_Numbers):
     orders: OrderTypes = "block"
     state: State = State()
     limits: list[Limit] = Field(default_factory=list)
-    limits_file: str | None = None
+    limits_file: NamedTable | None = None
     timezone: str | None = None
     """The clock of the times that name none."""
 
@@ -172,7 +173,7 @@ class ChpUnit(Unit):
     state_keys = (*Unit.state_keys, "stored_mwh")
 
     heat_per_mwh: float = Field(gt=0, le=100)
-    heat_demand: float | str
+    heat_demand: NumberOrTable
     cooler_mw: float = Field(0, ge=0, le=_MOST_MW)
     """How much heat may be thrown away."""
     heat_store: HeatStore | None = None
@@ -185,7 +186,7 @@ class ChpUnit(Unit):
 
     @model_validator(mode="after")
     def _heat_in_range(self) -> Self:
-        if not isinstance(self.heat_demand, str) and not 0 <= self.heat_demand <= _MOST_MW:
+        if not isinstance(self.heat_demand, NamedTable) and not 0 <= self.heat_demand <= _MOST_MW:
             raise ValueError(f"heat_demand must lie from 0 to {_MOST_MW:,} MW")
         if self.state.stored_mwh > (self.heat_store.energy_mwh if self.heat_store else 0):
             raise ValueError("state.stored_mwh is above heat_store.energy_mwh")

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,16 @@ import pandas as pd
 
 from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.descriptions import Description
-from epf_cli.errors import BadInputError, unknown_name
+from epf_cli.errors import unknown_name
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.sources.cells import Sheet, tidy_name
-from epf_cli.sources.keys import key_headers
-from epf_cli.sources.long_table import open_table
-from epf_cli.sources.options import ReadOptions
+from epf_cli.sources.keys import key_headers, plain_words
+from epf_cli.sources.long_table import missing_column, open_table
+from epf_cli.sources.options import ReadOptions, column_options, where_options, with_all_proposals
+from epf_cli.sources.selection import VOID, is_tested, listed, rows_left_out, spelling
 from epf_cli.sources.tables import column_name, typed
-from epf_cli.sources.times import Part, parse_wall_times, zone_named_in
+from epf_cli.sources.times import Part, as_text, parse_wall_times, zone_named_in
 from epf_cli.sources.wall_clock import to_utc
 
 _BOUNDS = ["min_mw", "max_mw"]
@@ -29,6 +31,9 @@ _END_HEADER = re.compile(
 _HOURS_HEADER = re.compile(r"((duration|dauer)_?)?[(\[]?(hours|h|stunden)[)\]]?")
 _LIKE_A_VALUE = re.compile(r"p?_?(min|max)|(.*_)?(until|end|ende|to|bis)(\b|_)")
 _ASSET_HEADER = re.compile(r"(asset|plant|unit|block|anlage|kraftwerk)(_?(name|id))?")
+_LIKE_AN_ASSET = re.compile(r".*\b(asset|plant|unit|block|anlage|kraftwerk|resource|generator)( name| id)?")
+_STATUS_HEADER = re.compile(r"status|\bstate\b|zustand|statut")
+_YES = ("yes", "y", "true", "1", "x", "ja", "wahr")
 _BARE_DAY = r"\d+[-./]\d+[-./]\d+"
 _CLOCK = r"\d\d?:\d\d(:00)?"
 _RANGE = "\\s+(?:-|to|until|bis)\\s+|\\s*[\u2013\u2014]\\s*"
@@ -40,8 +45,8 @@ _MOST_HOURS = 100_000
 class _Entries(Sheet):
     """The `[[limits]]` of an asset's file."""
 
-    def error(self, message: str, line: int | None = None) -> BadInputError:
-        return BadInputError(f"{self.path}, [[limits]]{'' if line is None else f' number {line}'}: {message}")
+    def _placed(self, message: str, line: int | None) -> str:
+        return f"{self.path}, [[limits]]{'' if line is None else f' number {line}'}: {message}"
 
 
 def read_limits(
@@ -52,16 +57,23 @@ def read_limits(
     if asset.limits:
         cells = pd.DataFrame(map(dict, asset.limits), range(1, len(asset.limits) + 1), dtype=object)
         cells = cells.astype({"time": "str", "until": "str"} | dict.fromkeys(_BOUNDS, float))
-        tables.append(
-            _spans(_Entries(path, cells), capacity_mw, timezone, ReadOptions(asset.timezone or timezone))
-        )
+        entries = _Entries(path, cells, has_starts=True)
+        tables.append(_spans(entries, capacity_mw, timezone, ReadOptions(asset.timezone or timezone)))
+
+    def read(file: Path, options: ReadOptions) -> list[pd.DataFrame]:
+        sheet = open_table(file, market, options, ["max_mw", "min_mw", "until", "asset", "remark"])
+        sheet = _own_rows(sheet, name, path.stem, options)
+        _refuse_void_rows(sheet, options)
+        return [_spans(sheet, capacity_mw, timezone, options)] if len(sheet.cells) else []
+
     if asset.limits_file:
-        reading = replace(reading, timezone=asset.timezone or reading.timezone)
-        sheet = _own_rows(
-            open_table(path.parent / asset.limits_file, market, reading, _VALUES), name, path.stem
+        tables += asset.limits_file.read(
+            "limits_file",
+            path,
+            reading,
+            asset.timezone,
+            lambda file, options: with_all_proposals(partial(read, file), options),
         )
-        if len(sheet.cells):
-            tables.append(_spans(sheet, capacity_mw, timezone, reading))
     if not tables:
         return pd.DataFrame(columns=["time", *_VALUES])
     return pd.concat(tables).sort_values("time", ignore_index=True)
@@ -91,26 +103,72 @@ def bounds(
     return low, high
 
 
-def _own_rows(sheet: Sheet, name: str, file_name: str) -> Sheet:
+def _own_rows(sheet: Sheet, name: str, file_name: str, options: ReadOptions) -> Sheet:
     """A site keeps one list for all its assets. A row that names none holds for all."""
-    for header, column in sheet.cells.items():
-        named = column.dropna().astype("str").str.strip().str.casefold()
-        named = named[~named.isin(["", "mw"])]
-        own = named.isin([name.casefold(), file_name.casefold()])
-        if own.any() and (_ASSET_HEADER.fullmatch(tidy_name(header)) or tidy_name(header) == "name"):
-            return replace(sheet, cells=sheet.cells.drop(named.index[~own]))
-        if len(named) and _ASSET_HEADER.fullmatch(tidy_name(header)):
+    spellings = [spelling(name), spelling(file_name)]
+    # A column headed Unit may as well give the unit of the figures.
+    texts = {header: cells[cells.str.lower() != "mw"] for header, cells in _texts(sheet, options).items()}
+    own = {header: cells.map(spelling).isin(spellings) for header, cells in texts.items()}
+    known = [header for header in texts if _ASSET_HEADER.fullmatch(tidy_name(header)) and len(texts[header])]
+    known += [header for header in texts if tidy_name(header) == "name" and own[header].any()]
+    if known:
+        header = "asset" if "asset" in known else max(known, key=lambda header: own[header].any())
+        unpicked = pd.unique(sheet.unpicked.to_numpy().ravel())
+        if not own[header].any() and not any(spelling(str(cell)) in spellings for cell in unpicked):
             # Leaving them all out would turn a misspelt name into an outage that is not kept.
             raise sheet.error(
-                f"{header} names {column[named.index[0]]!r}, and no row names {name!r}. Use that name, leave "
+                f"{header} names {listed(texts[header])}, and no row names {name!r}. Use that name, leave "
                 "the cell empty for all assets, or add a row for it in which max_mw is its capacity."
             )
+        if len(others := texts[header][~own[header]]):
+            options.warn(f"{sheet.path}: for {name}, {rows_left_out(len(others))}, of {listed(others)}.")
+        sheet = replace(sheet, cells=sheet.cells.drop(others.index))
+    for header in (header for header in texts if header not in known):
+        rest = own[header][own[header].index.isin(sheet.cells.index)]
+        may_name_assets = rest.any() or (not known and _LIKE_AN_ASSET.fullmatch(plain_words(header)))
+        if may_name_assets and not rest.all():
+            proposal = {header: "asset"}
+            raise sheet.needs(
+                f"{header} has {listed(texts[header][rest.index])}, so not all rows may be for {name}. "
+                f"If it names no assets, head it remark. Or else give {column_options(proposal)}",
+                columns=proposal,
+            )
     return sheet
+
+
+def _refuse_void_rows(sheet: Sheet, options: ReadOptions) -> None:
+    """A cancelled outage must not stop the asset, and only the user can say which rows are in force."""
+    for header, cells in _texts(sheet, options).items():
+        words, label = cells.map(plain_words).astype("str"), plain_words(header)
+        # A remark may well mention something that was cancelled.
+        says_void = VOID.search if _STATUS_HEADER.search(label) else VOID.fullmatch
+        void = words.isin(_YES) if VOID.fullmatch(label) else words.map(says_void).notna()
+        if void.any():
+            line = void.idxmax()
+            others = cells.reindex(sheet.cells.index).fillna("").drop(void.index[void])
+            values = list(others.unique()) or ["Active"]
+            raise sheet.needs(
+                f"{header} is {cells[line]!r}, so the row may not be in force. "
+                f"Say which rows count, with {where_options(header, values)}",
+                line,
+                where={header: values},
+            )
+
+
+def _texts(sheet: Sheet, options: ReadOptions) -> dict[str, pd.Series]:
+    """The filled cells of each column, but for those of which the user has said what they are."""
+    return {
+        header: as_text(column.dropna())
+        for header, column in sheet.cells.items()
+        if header not in (*_VALUES, "remark") and (header == "asset" or not is_tested(sheet, header, options))
+    }
 
 
 def _spans(sheet: Sheet, capacity_mw: float, timezone: str, reading: ReadOptions) -> pd.DataFrame:
     """A row's end is never guessed: whatever may be one is either read or refused."""
     sheet, names = _named(sheet, timezone)
+    if not {"until", "hours"}.isdisjoint(names.values()):
+        sheet = replace(sheet, has_starts=True)
     table = _typed(sheet, names, reading)
     one_interval = table["until"].isna() & table["hours"].isna()
     table["time"], table["until"] = _starts_and_ends(sheet, names, table, timezone, reading)
@@ -149,7 +207,7 @@ def _named(sheet: Sheet, timezone: str) -> tuple[Sheet, dict[str, str]]:
         elif _LIKE_A_VALUE.match(name):
             raise sheet.error(str(unknown_name("column", name, _VALUES)))
     if set(names.values()).isdisjoint(_BOUNDS):
-        raise sheet.error(f"there is no column named min_mw or max_mw, only {', '.join(sheet.cells)}.")
+        raise missing_column(sheet, "max_mw", "min_mw")
     start = _header(names, "time") or _header(names, "date")
     west = pd.Timestamp("2025-01-01", tz=timezone).utcoffset() < pd.Timedelta(0)
     text = sheet.column(start).astype("str")

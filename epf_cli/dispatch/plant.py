@@ -22,6 +22,7 @@ from epf_cli.errors import BadInputError
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.sources.long_table import read_power
+from epf_cli.sources.named_table import NamedTable
 from epf_cli.sources.options import ReadOptions
 
 _KINDS: dict[str, tuple[type[Description], type[Asset]]] = {
@@ -85,7 +86,7 @@ def read_assets(
 def named_files(asset: Asset, path: Path) -> list[Path]:
     """The tables that the asset's file at `path` names."""
     names = (asset.description.limits_file, getattr(asset.description, "heat_demand", None))
-    return [path.parent / name for name in names if isinstance(name, str)]
+    return [name.path(path) for name in names if isinstance(name, NamedTable)]
 
 
 def require_distinct_names(assets: Sequence[Asset]) -> None:
@@ -95,14 +96,16 @@ def require_distinct_names(assets: Sequence[Asset]) -> None:
 
 def _heat_demand(asset: Chp, path: Path, reading: ReadOptions) -> pd.Series | float:
     unit = asset.description
-    if not isinstance(unit.heat_demand, str):
-        return unit.heat_demand
-    table, reading = (
-        path.parent / unit.heat_demand,
-        replace(reading, timezone=unit.timezone or reading.timezone),
+    if not isinstance(table := unit.heat_demand, NamedTable):
+        return table
+    demand = table.read(
+        "heat_demand",
+        path,
+        reading,
+        unit.timezone,
+        lambda file, options: read_power(file, asset.market, options, "heat_mw"),
     )
-    demand = read_power(table, asset.market, reading, "heat_mw")
     if (demand < 0).any():
         when = clock.describe(demand.idxmin(), asset.market.timezone)
-        raise BadInputError(f"{table}: heat_mw is negative at {when}.")
+        raise BadInputError(f"{table.path(path)}: heat_mw is negative at {when}.")
     return demand

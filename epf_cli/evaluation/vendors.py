@@ -21,7 +21,6 @@ from epf_cli.market.choices import Inputs
 from epf_cli.market.zones import Market
 from epf_cli.progress import Progress, no_progress
 from epf_cli.sources import across, plain
-from epf_cli.sources.areas import local_zone
 from epf_cli.sources.batches import by_resolution, in_quarters, is_daily, unique_rows
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.keys import key_name
@@ -156,6 +155,8 @@ class _File:
     """Only the columns that are read, under epf's names."""
     factors: tuple[tuple[str, float], ...]
     """What brings each column of prices to the market's unit."""
+    whole: Sheet
+    """With the other columns too, one of which may tell two rows of one time apart."""
 
 
 def _read_path(
@@ -193,7 +194,7 @@ def _read(path: Path, market: Market, options: ReadOptions) -> _File:
     cells = cells.rename(columns=lambda header: re.sub("^available_at", "issued", header))
     if "issued" not in map(column_name, cells):
         cells = cells.assign(issued=_issued_in_name(sheet, options))
-    return _File(replace(sheet, cells=cells), tuple(factors.items()))
+    return _File(replace(sheet, cells=cells), tuple(factors.items()), sheet)
 
 
 @dataclass(frozen=True)
@@ -202,31 +203,39 @@ class _Joined(Sheet):
 
     sources: tuple[tuple[Sheet, int], ...] = ()
 
-    def error(self, message: str, line: int | None = None) -> BadInputError:
+    def _placed(self, message: str, line: int | None) -> str:
         if line is None:
-            return super().error(message)
+            return super()._placed(message, line)
         sheet, own_line = self.sources[line]
-        return sheet.error(message, own_line)
+        return sheet._placed(message, own_line)
 
 
 def _joined(path: Path, files: list[_File]) -> Iterator[_File]:
     """Files of one form are typed together. That is faster, and 13/02 in one settles 01/02 in another."""
     forms: dict[object, list[_File]] = {}
     for file in files:
-        forms.setdefault((file.sheet.separator, file.factors, *file.sheet.cells.dtypes.items()), []).append(
-            file
-        )
+        form = (file.sheet.separator, file.sheet.stamps, file.sheet.has_starts, file.factors)
+        forms.setdefault((*form, *file.sheet.cells.dtypes.items()), []).append(file)
     for alike in forms.values():
+        if len(alike) == 1:
+            yield alike[0]
+            continue
         sheets = [file.sheet for file in alike]
-        cells = pd.concat([sheet.cells for sheet in sheets], ignore_index=True)
-        sources = tuple((sheet, line) for sheet in sheets for line in sheet.cells.index)
-        name = path if len(alike) > 1 else sheets[0].path
-        yield _File(_Joined(name, cells, [], sheets[0].separator, sources=sources), alike[0].factors)
+        joined = _Joined(
+            path,
+            pd.concat([sheet.cells for sheet in sheets], ignore_index=True),
+            separator=sheets[0].separator,
+            market=sheets[0].market,
+            stamps=sheets[0].stamps,
+            has_starts=sheets[0].has_starts,
+            sources=tuple((sheet, line) for sheet in sheets for line in sheet.cells.index),
+        )
+        yield _File(joined, alike[0].factors, joined)
 
 
 def _forecasts(file: _File, label: str, market: Market, options: ReadOptions) -> pd.DataFrame:
     sheet = file.sheet
-    table = typed(sheet, replace(options, likely_timezone=local_zone(market)), _TEXTS)
+    table = typed(sheet, options, _TEXTS)
     for name, factor in file.factors:
         if table[name].dtype.kind != "f":
             raise sheet.error(f"{name} holds no numbers.", table[name].first_valid_index())
@@ -245,7 +254,7 @@ def _forecasts(file: _File, label: str, market: Market, options: ReadOptions) ->
             minutes=batch.resolution.minutes, model=model
         )
         for model, rows in table.groupby(models, sort=False)
-        for batch in by_resolution(unique_rows(sheet, rows, ["issued", "time"]), label, market.timezone)
+        for batch in by_resolution(unique_rows(file.whole, rows, ["issued", "time"]), label, market.timezone)
     )
 
 

@@ -14,6 +14,7 @@ from epf_cli.sources.cells import MOST_CELLS, Sheet
 from epf_cli.sources.guesses import fuel_in, surroundings
 from epf_cli.sources.keys import KEYS
 from epf_cli.sources.options import quoted
+from epf_cli.sources.selection import repeated_time
 
 _MAY_BE_DAILY = (Kind.FUEL, Kind.OTHER)
 _OUTLOOK_KINDS = (Kind.WEATHER, Kind.ACTUAL, Kind.OTHER)
@@ -193,8 +194,10 @@ def unique_rows(sheet: Sheet, table: pd.DataFrame, keys: list[str]) -> pd.DataFr
     clashes = repeated.groupby(keys).transform("nunique") > 1
     clashes = clashes[repeated.duplicated(keys).to_numpy()]
     for row, place in np.argwhere(clashes.to_numpy())[:1]:
-        time = repeated[keys[-1]][repeated.duplicated(keys)].iloc[row]
-        raise sheet.error(f"{time} comes again with another {clashes.columns[place]}.", clashes.index[row])
+        again = repeated[repeated.duplicated(keys)].iloc[row]
+        first = repeated.index[(repeated[keys] == again[keys]).all(axis="columns")][0]
+        fault = f"{again[keys[-1]]} comes again with another {clashes.columns[place]}."
+        raise repeated_time(sheet, fault, first, clashes.index[row])
     return table.groupby(keys).first()
 
 

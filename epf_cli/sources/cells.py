@@ -1,5 +1,6 @@
 """From a file to its cells, however it was saved: the one place that opens users' tables."""
 
+import codecs
 import csv
 import io
 import json
@@ -7,13 +8,14 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,8 +23,10 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from epf_cli.errors import BadInputError
+from epf_cli.market.zones import Market
 from epf_cli.sources import workbooks
 from epf_cli.sources.headers import (
+    NO_HEADER,
     Header,
     HeaderMaker,
     HeaderTest,
@@ -30,9 +34,10 @@ from epf_cli.sources.headers import (
     continues_header,
     find_header,
     groups_names,
+    holds_values,
     joined,
 )
-from epf_cli.sources.options import MissingOptionError, quoted
+from epf_cli.sources.options import MissingOptionError, ReadOptions, Stamps, column_options, quoted
 
 MOST_FILE_BYTES = 500 * 2**20
 MOST_UNPACKED_BYTES = 2**30
@@ -67,21 +72,46 @@ class Sheet:
     """The rows above the header, which may state a unit, an area, a day or a clock."""
     lines: pd.Series | None = None
     """The line of each row, where a step has made several rows of one line."""
+    places: Sequence[str] = ()
+    """The header of each of the file's columns, in their order, the empty ones included."""
+    numbers: Sequence[int] = ()
+    """The place among those of each column that was kept, counted from 1."""
+    first_table: tuple[int, int] | None = None
+    """Its first and last line, where the lines after it may be another table."""
+    unpicked: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The rows that `--where` has left out."""
+    market: Market | None = None
+    """The market that the table is read for."""
+    stamps: Stamps | None = None
+    """Which end of its interval a time marks, if the table says so. The user may overrule it."""
+    has_starts: bool = False
+    """The times are starts beyond doubt, such as those that were worked out from numbered periods."""
 
     def error(self, message: str, line: int | None = None) -> BadInputError:
+        if self.first_table and line is not None and self.line(line) > self.first_table[1]:
+            return _another_table(self._placed(message, line), self.first_table)
         return BadInputError(self._placed(message, line))
 
     def needs(self, message: str, line: int | None = None, **proposal: Any) -> BadInputError:
         """The error for a message that proposes options. `proposal` has them as fields of `ReadOptions`."""
-        return MissingOptionError(str(self.error(message, line)), proposal)
+        return MissingOptionError(self._placed(message, line), proposal)
 
     def warn(self, message: str, line: int | None = None) -> None:
         self.warnings.append(self._placed(message, line))
 
     def column(self, header: str) -> pd.Series:
         if not isinstance(column := self.cells[header], pd.Series):
-            raise self.error(f"the header has {header!r} twice.")
+            raise self.twice(header, tidy_name(header.partition(" [")[0]) or "value")
         return column
+
+    def twice(self, header: str, name: str) -> BadInputError:
+        """The error for a header that stands over several columns, one of which is to be read as `name`."""
+        places = [f"@{number}" for number, text in enumerate(self.places, 1) if text == header]
+        if not places:
+            return self.error(f"the header has {header!r} twice.")
+        choices = " or ".join(column_options({place: name}) for place in places)
+        message = f"the header has {header!r} twice. Say which column it is, with {choices}"
+        return self.needs(message, columns={places[0]: name})
 
     def line(self, row: int) -> int:
         return row if self.lines is None else self.lines[row]
@@ -102,10 +132,36 @@ class _Search:
     is_header: HeaderTest
     undated: HeaderMaker | None
     tab: str | None
+    lines: tuple[int, int] | None
+
+    @property
+    def depth(self) -> int:
+        """How many rows are searched for the header."""
+        return _TITLE_ROWS + (self.lines[0] - 1 if self.lines else 0)
+
+    def cut(self, rows: Any) -> Any:
+        """A list or table of rows, up to the last line that is asked for."""
+        return rows[: self.lines[1]] if self.lines else rows
 
     def header(self, rows: Iterable[Iterable[Any]]) -> tuple[Header | None, list[Row]]:
+        """The header, and the titles above it."""
         texts = [["" if cell is None else str(_plain(cell)).strip() for cell in row] for row in rows]
-        return find_header(texts, self.is_header, self.undated), texts
+        skipped = self.lines[0] - 1 if self.lines else 0
+        header = find_header(texts[skipped:], self.is_header, self.undated)
+        if header is None:
+            return None, []
+        above, header = texts[:skipped], replace(header, place=header.place + skipped)
+        # The lines that are skipped may still state a unit or a clock, unless they are another table's.
+        if (other := find_header(above, self.is_header, self.undated)) and other.doubt < NO_HEADER:
+            values = [place for place, row in enumerate(above) if holds_values(row)]
+            above = above[max([other.place, *values]) + 1 :]
+        return header, [*above, *texts[skipped : header.place]]
+
+
+def _another_table(message: str, lines: tuple[int, int]) -> BadInputError:
+    first, last = lines
+    advice = f"If another table starts after line {last}, read the first with --rows {first}-{last}"
+    return MissingOptionError(f"{message} {advice}", {"rows": lines})
 
 
 def tidy_name(header: str) -> str:
@@ -114,12 +170,17 @@ def tidy_name(header: str) -> str:
 
 
 def read_sheet(
-    path: Path, is_header: HeaderTest, wanted: str, undated: HeaderMaker | None = None, tab: str | None = None
+    path: Path,
+    is_header: HeaderTest,
+    wanted: str,
+    undated: HeaderMaker | None = None,
+    options: ReadOptions | None = None,
 ) -> Sheet:
     """Reads CSV, Parquet, a workbook or JSON.
 
-    `wanted` describes the header, for the message if there is none. `tab` picks one of a workbook's sheets.
+    `wanted` describes the header, for the message if there is none.
     """
+    options = options or ReadOptions()
     if not path.is_file():
         raise BadInputError(f"{path}: there is no such file.")
     _check_limit(path, path.stat().st_size, MOST_FILE_BYTES, "bytes")
@@ -128,12 +189,12 @@ def read_sheet(
     readers = {b"PAR1": _read_parquet, b"PK\x03\x04": _read_workbook, b"\xd0\xcf\x11\xe0": _read_workbook}
     reader = readers.get(magic, _read_json if path.suffix.lower() == ".json" else _read_text)
     try:
-        sheet = reader(_Search(path, is_header, undated, tab))
+        sheet = reader(_Search(path, is_header, undated, options.sheet, options.rows))
     except _DAMAGE as error:
         raise BadInputError(f"{path} is damaged, or is not a table: {error}") from None
     if sheet is None:
         raise BadInputError(
-            f"{path} is not a table that epf can read. "
+            f"{path} is not a table that epf can read{' in the lines given' if options.rows else ''}. "
             f"It takes CSV, Parquet, xlsx or JSON, with a header row that has {wanted}."
         )
     return sheet
@@ -189,7 +250,10 @@ def _from_named_columns(
     search: _Search, header: Row, body: pd.DataFrame, titles: Sequence[Row] = ()
 ) -> Sheet | None:
     found = search.is_header(header) or search.header([header, *body.head().to_numpy(object)])[0]
-    return _sheet(search.path, header, body, 1, titles=titles) if found else None
+    if not found:
+        return None
+    skipped = search.lines[0] - 1 if search.lines else 0
+    return _sheet(search.path, header, search.cut(body)[skipped:], skipped + 1, titles=titles)
 
 
 def _read_workbook(search: _Search) -> Sheet | None:
@@ -220,17 +284,16 @@ def _read_workbook(search: _Search) -> Sheet | None:
 
 
 def _from_rows(search: _Search, rows: workbooks.Rows, tab: str = "") -> tuple[Sheet, int] | None:
-    width = max(map(len, rows), default=0)
-    _check_shape(search.path, len(rows), width)
-    header, texts = search.header(rows[:_TITLE_ROWS])
+    _check_shape(search.path, len(rows), max(map(len, rows), default=0))
+    rows = search.cut(rows)
+    header, titles = search.header(rows[: search.depth])
     if header is None:
         sheet = _from_split_lines(search, rows)
         return (sheet, 2) if sheet else None
-    body = pd.DataFrame(
-        dict(enumerate(map(_column_of, zip_longest(*rows[header.place + 1 :], fillvalue=""))))
-    )
-    titles = [[tab], *texts[: header.place]]
-    return _sheet(search.path, header.names, body, header.place + 2, titles=titles), header.doubt
+    columns = zip_longest(*rows[header.body_place :], fillvalue="")
+    body = pd.DataFrame(dict(enumerate(map(_column_of, columns))))
+    sheet = _sheet(search.path, header.names, body, header.body_place + 1, titles=[[tab], *titles])
+    return sheet, header.doubt
 
 
 def _column_of(cells: Sequence[Any]) -> pd.Series:
@@ -259,12 +322,7 @@ def _from_split_lines(search: _Search, rows: Iterable[list[Any]]) -> Sheet | Non
 
 
 def _read_text(search: _Search) -> Sheet | None:
-    from charset_normalizer import from_path
-
-    # With so small a sample to judge by, the first encoding that decodes the whole file is taken.
-    text = str(
-        from_path(search.path, steps=1, chunk_size=4, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or ""
-    )
+    text = _decoded(search.path.read_bytes())
     text = io.StringIO(text.replace("\ufeff", ""), newline=None).getvalue()
     if re.match(r"(?i)\s*<(!doctype|html|table|meta|\?xml)", text):
         table = _from_rows(search, workbooks.page_rows(text))
@@ -275,28 +333,38 @@ def _read_text(search: _Search) -> Sheet | None:
     return _from_split_lines(search, _split(text, ";")) if quoted_whole else None
 
 
+def _decoded(raw: bytes) -> str:
+    """The three encodings in which spreadsheets save text."""
+    try:
+        return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", "replace")
+
+
 def _split(text: str, separator: str) -> Iterable[list[str]]:
     return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
 
 
 def _from_text(search: _Search, text: str) -> Sheet | None:
-    lines = text.split("\n", _TITLE_ROWS)
+    if search.lines:
+        text = "\n".join([*search.cut(text.split("\n")), ""])
+    lines = text.split("\n", search.depth)
     found = []
-    for mark in (mark for mark in _SEPARATORS if any(mark in line for line in lines[:_TITLE_ROWS])):
-        header, rows = search.header(next(iter(_split(line, mark)), []) for line in lines[:_TITLE_ROWS])
+    for mark in (mark for mark in _SEPARATORS if any(mark in line for line in lines[: search.depth])):
+        header, titles = search.header(next(iter(_split(line, mark)), []) for line in lines[: search.depth])
         if header:
-            found.append((header, rows, mark))
+            found.append((header, titles, mark))
     if not found:
         return None
-    header, rows, mark = min(found, key=lambda one: (one[0].doubt, one[0].place, -len(one[0].names)))
+    header, titles, mark = min(found, key=lambda one: (one[0].doubt, one[0].place, -len(one[0].names)))
     _check_shape(search.path, text.count("\n"), len(header.names))
-    rest = "\n".join(lines[header.place + 1 :])
+    rest = "\n".join(lines[header.body_place :])
     if f"{mark} " in lines[header.place]:
         rest = rest.replace(f'{mark} "', f'{mark}"')
     rest, *others = _tables_in(rest, lines[header.place], mark)
-    body = _body(search.path, rest, mark, len(header.names), header.place + 2)
+    body = _body(search.path, rest, mark, len(header.names), header.body_place + 1)
     names = [re.sub(f"^'(?={FORMULA_START})", "", cell) for cell in header.names]
-    sheet = _sheet(search.path, names, body, header.place + 2, mark, rows[: header.place])
+    sheet = _sheet(search.path, names, body, header.body_place + 1, mark, titles)
     if others:
         sheet.warn("another table starts here, and was left out.", header.place + rest.count("\n") + 3)
     return sheet
@@ -338,9 +406,14 @@ def _body(path: Path, text: str, separator: str, width: int, first_line: int) ->
     rows = [next(iter(_split(line, separator)), []) for line in ragged.values()]
     for place, row in zip(ragged, rows, strict=True):
         if any(cell.strip() for cell in row[width:]):
+            fault = (
+                f"{path}, line {first_line + place}: there are {len(row)} cells under a header of {width}."
+            )
+            above = text.split("\n", place)[:place]
+            if gaps := [at for at, line in enumerate(above) if at and not line.strip(f" {separator}")]:
+                raise _another_table(fault, (max(first_line - 1, 1), first_line + gaps[0] - 1))
             raise BadInputError(
-                f"{path}, line {first_line + place}: there are {len(row)} cells under a header of {width}. "
-                f"If numbers hold {separator!r}, they need quotes or another separator."
+                f"{fault} If numbers hold {separator!r}, they need quotes or another separator."
             )
     if list(ragged) == [count - 1] and count > 1 and 1 < len(rows[0]) < width and not text.endswith("\n"):
         raise BadInputError(f"{last_line}: the file stops in the middle of a row. Download or save it again.")
@@ -368,9 +441,13 @@ def _sheet(
         header = joined(titles[-1], header)
     for row in header_rows:
         cells = cells.drop(_repeats(cells, row))
+    # Between two tables there is an empty line or a repeated header, and both have been dropped by now.
+    ends = cells.index[:-1][np.diff(cells.index) > 1]
+    first_table = (max(first_line - 1, 1), int(ends[0])) if len(ends) else None
     cells = cells.infer_objects().set_axis(header, axis="columns")
     kept = (cells.columns != "") | cells.notna().any().to_numpy()
-    return Sheet(path, cells.loc[:, kept], [], separator, titles)
+    numbers = (np.flatnonzero(kept) + 1).tolist()
+    return Sheet(path, cells.loc[:, kept], [], separator, titles, None, header, numbers, first_table)
 
 
 def _repeats(cells: pd.DataFrame, header: Row) -> pd.Index:

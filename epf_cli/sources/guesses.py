@@ -1,13 +1,11 @@
 """What a column that epf does not know may be. A guess is only ever proposed, and never acted on."""
 
 import re
-from collections.abc import Mapping
 
 from epf_cli.market.zones import Market
 from epf_cli.sources.areas import areas_in, is_among
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.keys import plain_words
-from epf_cli.sources.options import quoted
 from epf_cli.sources.units import units_in, without_any_unit
 
 _PRICE = r"\w*(prices?|preise?)|prix|precios?|preco|prezzo|pret|cena|prijs|pris|hinta|spot|elspot|mcp|lmp"
@@ -107,6 +105,9 @@ def guess(sheet: Sheet, header: str, market: Market, is_alone: bool) -> str | No
             if mentions(text, _NOT_THE_WEATHER)
             else f"{market.name.lower().replace('-', '_')}__{variable}"
         )
+    # A column for each zone, and nothing else to go by, is how prices are listed.
+    if only_an_area and not units and not mentions(text, "|".join([_LOAD, *_GENERATION.values()])):
+        return "price"
     return _power(text, around) if set(units) <= {"MW"} else None
 
 
@@ -118,7 +119,3 @@ def _power(text: str, around: str) -> str | None:
     if not plants or mentions(text, _NOT_GENERATION) or ("solar" in plants and len(plants) > 1):
         return None
     return f"{plants[0]}_forecast" if is_forecast or mentions(around, _FORECAST) else f"gen_{plants[0]}"
-
-
-def column_options(names: Mapping[str, str]) -> str:
-    return " ".join(f"--column {quoted(f'{header}={name}')}" for header, name in names.items())

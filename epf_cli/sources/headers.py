@@ -18,6 +18,8 @@ LIKE_A_DAY = re.compile(
     r"|(?:19|20)\d\d[01]\d[0-3]\d(?:\d\d){0,3}|1\d{9}(?:\d{3})?(?:\.0)?)(?:[T\s,\]][^;\t|]*)?"
 )
 """A date, with or without a time of day."""
+NO_HEADER = 3
+"""The `doubt` of a table that starts with its values. Its columns are called @1, @2 and so on."""
 _NUMBER = re.compile(r"[-+\u2212(€$£ ]*[\d.,' ]*\d[ €$£)*-]*")
 _LIKE_A_VALUE = re.compile(r"^[\W_]*\d|\d[-./:]\d|\d{4}")
 
@@ -28,7 +30,12 @@ class Header:
     """How many rows stand above it."""
     names: Row
     doubt: int
-    """0 if a name gave it away, 1 if the dates under it did, and 2 if only its shape did."""
+    """0 if a name gave it away, 1 if the dates under it did, 2 if only its shape did, or `NO_HEADER`."""
+
+    @property
+    def body_place(self) -> int:
+        """How many rows stand above the first values."""
+        return self.place if self.doubt == NO_HEADER else self.place + 1
 
 
 def find_header(rows: Sequence[Row], is_header: HeaderTest, undated: HeaderMaker | None) -> Header | None:
@@ -45,7 +52,15 @@ def find_header(rows: Sequence[Row], is_header: HeaderTest, undated: HeaderMaker
     for place in filled if undated else ():
         if names := undated and undated(rows[place]):
             return Header(place, names, 2)
+    for place in filled:
+        if _has_a_day(rows[place]) and _has_a_number(rows[place]):
+            return Header(place, [f"@{number + 1}" for number in range(len(rows[place]))], NO_HEADER)
     return None
+
+
+def holds_values(row: Row) -> bool:
+    """Whether a row has a number or a time beside another cell, as a title or a header hardly has."""
+    return sum(map(bool, row)) > 1 and (_has_a_day(row) or _has_a_number(row))
 
 
 def continues_header(row: Row) -> bool:

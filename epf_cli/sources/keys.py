@@ -29,7 +29,13 @@ _MAY_SAY_WHEN = re.compile(
     r"|hour|(hour|time) ?dk|(delivery|settlement) ?(date|day|time|period|hour)|period( start)?"
     r"|data (de )?livrare|ziua de livrare"
 )
-_MARKS_AN_END = re.compile(r"\b(end(e|ing)?|bis|to|until|stop|finish|fin)\b")
+_MARKS_AN_END = re.compile(
+    r"\b((\w*(zeit|intervall|perioden|liefer|mess|raum)s?)?ende|end(ing|(date)?time|date|zeit\w*|datum)?"
+    r"|bis|until|stop|finish)\b"
+)
+# In brackets these are other words, as in `Time (converted to UTC)` and `Time (FIN)`.
+_ENDS_OUTSIDE_BRACKETS = re.compile(r"\bto\b|(^|\b(de|date|heure|fecha|hora) )fin\b")
+_MARKS_A_START = re.compile(r"\b(\w*(start|begin)\w*|anfang|from|von|ab|debut)\b")
 _MIDNIGHT = re.compile(r"[T ]00:00(:00(\.0+)?)?(Z|[+-]\d\d:\d\d)?$")
 _WITH_A_CLOCK = re.compile(r"\W?(\w+\W+){2,3}\d+[T\s,]+\d\d?([:.h]|$)|\d{8}[T ]?\d\d")
 _GLANCE = 200
@@ -50,6 +56,16 @@ def key_name(header: str) -> str | None:
     """Which of `KEYS` a header stands for."""
     found = _KEY_HEADER.fullmatch(tidy_name(header))
     return found and next(key for key in KEYS if found[key])
+
+
+def marks_an_end(header: str) -> bool:
+    """Whether a header, such as `Ende` or `Interval ending`, says that its times are ends."""
+    says_so = _MARKS_AN_END.search(plain_words(header)) or _ENDS_OUTSIDE_BRACKETS.search(label_of(header))
+    return bool(says_so) and not marks_a_start(header)
+
+
+def marks_a_start(header: str) -> bool:
+    return bool(_MARKS_A_START.search(plain_words(header)))
 
 
 def offset_column(name: str) -> str:
@@ -89,16 +105,13 @@ def key_headers(sheet: Sheet, chosen: Mapping[str, str] | None = None) -> dict[s
     if "" in sheet.cells.columns[[0, -1]] and isinstance(sheet.cells[""], pd.Series):
         return keys | {"": "time"}
     candidates = [header for header in day_headers(sheet) if header not in keys]
-    starts = [header for header in candidates if not _MARKS_AN_END.search(plain_words(header))]
-    if starts:
-        raise sheet.needs(
-            "no column is named time. If this one has each interval's start, give "
-            f"--time-column {quoted(starts[0])}",
-            columns={starts[0]: "time"},
-        )
-    cause = f"{candidates[0]!r} marks the end of each interval" if candidates else "no column is named time"
-    raise sheet.error(
-        f"{cause}. epf needs each interval's start, in a column named time or by --time-column."
+    if not candidates:
+        raise sheet.error("no column is named time. Say which has the times, with --time-column.")
+    header = min(candidates, key=marks_an_end)
+    edge = "end" if marks_an_end(header) else "start"
+    raise sheet.needs(
+        f"no column is named time. If this has each interval's {edge}, give --time-column {quoted(header)}",
+        columns={header: "time"},
     )
 
 
@@ -141,6 +154,9 @@ def _has_time_of_day(cell: str) -> bool:
 
 def _best(sheet: Sheet, headers: list[str], key: str) -> str:
     """Of several columns that may be the time, one that is whole and names its clock, or the publisher's."""
+
+    for header in (header for header in headers if headers.count(header) > 1):
+        raise sheet.twice(header, key)
 
     def merit(header: str) -> tuple[bool, ...]:
         column = sheet.column(header)

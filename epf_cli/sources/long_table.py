@@ -1,24 +1,23 @@
 """The way in for tables that are not market data: vendors' forecasts, limits, heat demand, profiles."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from epf_cli.market.zones import ZONES, Market
-from epf_cli.sources import across, plain
+from epf_cli.sources import across, plain, selection
 from epf_cli.sources.areas import area_of
 from epf_cli.sources.batches import in_quarters, table_batches
 from epf_cli.sources.cells import Sheet, tidy_name
-from epf_cli.sources.guesses import column_options
 from epf_cli.sources.keys import KEYS, key_headers, key_name, offset_column
 from epf_cli.sources.numbers import holds_numbers, is_empty, parse_numbers
-from epf_cli.sources.options import ReadOptions, with_all_proposals
+from epf_cli.sources.options import PLACE, ReadOptions, column_options, with_all_proposals
 from epf_cli.sources.readings import averaged, reading_minutes
 from epf_cli.sources.shapes import TIME_NAMES, Timed, open_sheet, timed
 from epf_cli.sources.tables import column_name, typed
-from epf_cli.sources.times import offset_named_in, zone_named_in
+from epf_cli.sources.times import as_text, offset_named_in, zone_named_in
 from epf_cli.sources.units import in_unit, is_energy, without_any_unit, without_missing_marks
 
 
@@ -51,6 +50,8 @@ def open_named(
     """
     wanted = (*TIME_NAMES, *names)
     choices = {typed: tidy_name(name) for typed, name in options.columns.items() if tidy_name(name) in wanted}
+    # Any table has a first column, so a time by its place goes with the values that are named beside it.
+    is_another_tables = len(choices) < len(options.columns) and set(choices.values()) <= set(TIME_NAMES)
     sheet = across.lengthwise(open_sheet(path, replace(options, columns=choices)))
     own: dict[str, str] = {}
     for header in sheet.cells:
@@ -58,18 +59,30 @@ def open_named(
         as_power = f"{spellings[-1]}_mw" if spellings[-1] != tidy_name(header) else None
         if name := next((name for name in (*spellings, as_power) if name in wanted), None):
             if name in own and name in names and name not in choices.values():
-                raise sheet.error(f"both {own[name]!r} and {header!r} may be {name}. Remove one.")
+                if header == own[name]:
+                    raise sheet.twice(header, name)
+                first = {own[name]: name}
+                advice = f"Say which, such as {column_options(first)}"
+                raise sheet.needs(f"both {own[name]!r} and {header!r} may be {name}. {advice}", columns=first)
             own[name] = header
-    present = [typed for typed in choices if any(plain.is_called(header, typed) for header in sheet.cells)]
+    present = [
+        typed
+        for typed in choices
+        if selection.headers_called(sheet, typed) and not (is_another_tables and PLACE.fullmatch(typed))
+    ]
     satisfied = {*own, *(choices[typed] for typed in present), *(["time"] if "date" in own else [])}
     choices = {typed: name for typed, name in choices.items() if typed in present or name not in satisfied}
-    chosen = plain.chosen_columns(sheet, choices)
+    chosen = selection.chosen_columns(sheet, choices)
+    if set(chosen.values()) <= set(TIME_NAMES):
+        selection.require_a_header(sheet, chosen, next(iter(names)))
     headers = {name: h for name, h in own.items() if h not in chosen} | {n: h for h, n in chosen.items()}
     headers = {name: header for name, header in headers.items() if name not in TIME_NAMES}
     if market and "market" in headers:
         _check_market(sheet, headers["market"], market)
     sheet = plain.rows_of(market, sheet) if market else sheet
     sheet = _with_own_keys(timed(sheet, market or ZONES["DE"], options, chosen), options)
+    for warning in sheet.warnings:
+        options.warn(warning)
     overruled = [header for name, header in own.items() if name in headers and header not in headers.values()]
     return replace(sheet, cells=sheet.cells.drop(columns=overruled, errors="ignore")), headers
 
@@ -97,11 +110,44 @@ def _with_own_keys(table: Timed, given: ReadOptions) -> Sheet:
 
 def read_power(path: Path, market: Market, options: ReadOptions, name: str) -> pd.Series:
     """The column `name` of a table, such as heat_mw, in MW by the quarter hour in UTC. Gaps are left out."""
-    return with_all_proposals(lambda given: _read_power(path, market, given, name), options)
+
+    def read(options: ReadOptions) -> pd.Series:
+        return _power(*open_named(path, market, options, [name]), market, options, name)
+
+    return with_all_proposals(read, options)
 
 
-def _read_power(path: Path, market: Market, options: ReadOptions, name: str) -> pd.Series:
-    sheet, headers = open_named(path, market, options, [name])
+def read_power_by_asset(
+    path: Path, market: Market, options: ReadOptions, name: str, assets: Sequence[str]
+) -> dict[str, pd.Series]:
+    """As `read_power`, for each of the `assets` that has rows. A table for several has a column `asset`."""
+
+    def read(options: ReadOptions) -> dict[str, pd.Series]:
+        sheet, headers = open_named(path, market, options, [name, "asset"])
+        if "asset" not in headers:
+            if len(assets) > 1:
+                raise sheet.error(f"there is no column named asset, to tell {' from '.join(assets[:2])}.")
+            return {assets[0]: _power(sheet, headers, market, options, name)}
+        labels = as_text(sheet.column(headers["asset"])).dropna()
+        owners = labels.map(selection.spelling).map({selection.spelling(asset): asset for asset in assets})
+        if owners.isna().all():
+            raise sheet.error(f"no row names {' or '.join(assets)}, only {selection.listed(labels)}.")
+        if len(others := labels[owners.isna()]):
+            options.warn(f"{path}: the rows of {selection.listed(others)} were left out.")
+        if (
+            name in headers
+            and (nameless := sheet.column(headers[name]).dropna().index.difference(labels.index)).size
+        ):
+            options.warn(f"{path}, line {sheet.line(nameless[0])}: rows that name no asset were left out.")
+        parts = {asset: replace(sheet, cells=rows) for asset, rows in sheet.cells.groupby(owners)}
+        return {asset: _power(part, headers, market, options, name) for asset, part in parts.items()}
+
+    return with_all_proposals(read, options)
+
+
+def _power(
+    sheet: Sheet, headers: dict[str, str], market: Market, options: ReadOptions, name: str
+) -> pd.Series:
     header = headers.get(name, across.VALUE if sheet.lines is not None else None)
     if header is None or header not in sheet.cells:
         raise missing_column(sheet, name)
@@ -110,6 +156,8 @@ def _read_power(path: Path, market: Market, options: ReadOptions, name: str) -> 
     if list(table.columns) != ["time", name]:
         raise sheet.error(f"{name} needs one value for each hour or quarter hour.")
     table[name] = without_missing_marks(sheet, table[name], -float("inf"))
+    for warning in sheet.warnings:
+        options.warn(warning)
     if minutes := reading_minutes(table):
         table = averaged(table.assign(**{name: in_unit(sheet, table[name], header, "MW", minutes)}), minutes)
     parts = []
@@ -122,10 +170,12 @@ def _read_power(path: Path, market: Market, options: ReadOptions, name: str) -> 
     return pd.concat(parts).set_index("time")[name].dropna().sort_index()
 
 
-def missing_column(sheet: Sheet, name: str) -> Exception:
+def missing_column(sheet: Sheet, name: str, *others: str) -> Exception:
     """The error for a table that lacks a column. It proposes the one that is left, if only one is."""
-    cause = f"there is no column named {name}, only {', '.join(sheet.cells)}."
+    cause = f"there is no column named {' or '.join([*others, name])}, only {', '.join(sheet.cells)}."
     left = [h for h, column in sheet.cells.items() if h and not key_name(h) and holds_numbers(column)]
+    if len(set(left)) == 1 < len(left):
+        return sheet.twice(left[0], name)
     if len(left) == 1:
         proposal = {left[0]: name}
         return sheet.needs(f"{cause} If that is the one, give {column_options(proposal)}", columns=proposal)

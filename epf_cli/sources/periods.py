@@ -92,6 +92,7 @@ def period_starts(
     """
     start, end = (_midnights(rows["day"] + pd.Timedelta(days=days), timezone) for days in (0, 1))
     day_minutes = (end - start) / pd.Timedelta(minutes=1)
+    rows = _without_letters(rows, day_minutes > _DAY_MINUTES)
     rows = rows.assign(slot=_slots(sheet, rows, header, day_minutes))
     rows["minutes"] = _lengths(sheet, rows, header)
     since_midnight = pd.to_timedelta(rows["slot"] * rows["minutes"], unit="min")
@@ -100,10 +101,11 @@ def period_starts(
     beyond = (counted >= end).mask(on_the_wall, since_midnight >= pd.Timedelta(days=1))
     wall = (rows["day"] + since_midnight).where(on_the_wall, counted.dt.tz_localize(None))
     offset = pd.Series(pd.Timedelta(0), rows.index).mask(on_the_wall)
-    if rows["fold"].notna().any():
+    if (lettered := _on_lettered_days(rows)).any():
         first, second = both_readings(wall, timezone)
         repeated = first.notna() & (first != second)
-        offset = (wall - first.mask(rows["fold"] == "b", second).dt.tz_convert(None)).where(repeated)
+        by_letter = wall - first.mask(rows["fold"] == "b", second).dt.tz_convert(None)
+        offset = offset.mask(lettered, by_letter.where(repeated))
         beyond |= (rows["fold"] == "b") & ~repeated
     for line in rows.index[beyond & rows["filled"] & ~rows["zero"]][:1]:
         label, day = sheet.column(header)[line], rows["day"][line]
@@ -111,6 +113,19 @@ def period_starts(
     times = pd.DataFrame({Part.WALL: wall, Part.OFFSET: offset})[~beyond]
     series = None if series is None else series[~beyond]
     return to_utc(sheet, times, timezone, series, rows["filled"][~beyond], True).reindex(rows.index)
+
+
+def _without_letters(rows: pd.DataFrame, on_long_days: pd.Series) -> pd.DataFrame:
+    """A long day that has all its 25 hours is counted through, be they 2, 2A, 3 or 2, 3A, 3B."""
+    order = rows["number"] + rows["fold"].map({"a": 0.3, "b": 0.6}).astype(float).fillna(0)
+    by_day = order[on_long_days & _on_lettered_days(rows)].groupby(rows["day"])
+    numbers = by_day.rank("dense") - 1 + np.floor(by_day.transform("min"))
+    numbers = numbers[by_day.transform("nunique") == 25].reindex(rows.index)
+    return rows.assign(number=numbers.fillna(rows["number"]), fold=rows["fold"].where(numbers.isna()))
+
+
+def _on_lettered_days(rows: pd.DataFrame) -> pd.Series:
+    return rows["fold"].notna().groupby(rows["day"]).transform("any")
 
 
 def _slots(sheet: Sheet, rows: pd.DataFrame, header: str, day_minutes: pd.Series) -> pd.Series:
@@ -146,14 +161,12 @@ def _lengths(sheet: Sheet, rows: pd.DataFrame, header: str) -> pd.Series:
 
 
 def _keeps_usual_numbers(rows: pd.DataFrame, day_minutes: pd.Series) -> pd.Series:
-    if rows["fold"].notna().any():
-        return pd.Series(True, rows.index)
     hours = np.ceil((rows["slot"] + 1) * rows["minutes"] / 60)
     reached = hours.where(rows["filled"]).groupby(rows["day"]).transform("max") * 60
     # A long day that has a row for its 25th hour counts on, even if that row is empty.
     has_rows_beyond = hours.groupby(rows["day"]).transform("max") > 24
     counts_on = (day_minutes > _DAY_MINUTES) & has_rows_beyond
-    return (day_minutes != _DAY_MINUTES) & (reached == _DAY_MINUTES) & ~counts_on
+    return ((day_minutes != _DAY_MINUTES) & (reached == _DAY_MINUTES) & ~counts_on) | _on_lettered_days(rows)
 
 
 def _midnights(days: pd.Series, timezone: str) -> pd.Series:

@@ -6,14 +6,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from epf_cli.data.catalogue import FORECAST_OF, Kind, kind_of
-from epf_cli.errors import unknown_name
 from epf_cli.market.zones import Market, built_in
 from epf_cli.sources.areas import area_of, areas_in, is_among, wrong_market
 from epf_cli.sources.cells import Sheet, tidy_name
-from epf_cli.sources.guesses import column_options, fuel_in, guess, says_auction_prices
+from epf_cli.sources.guesses import fuel_in, guess, says_auction_prices
 from epf_cli.sources.keys import KEYS, label_of, offset_column
 from epf_cli.sources.numbers import holds_numbers
-from epf_cli.sources.options import quoted
+from epf_cli.sources.options import column_options, quoted
 from epf_cli.sources.tables import value_headers
 from epf_cli.sources.units import units_in, without_any_unit, without_unit
 
@@ -24,30 +23,16 @@ _AREA_HEADER = re.compile(
     r"|map ?code|bzn|zona de tranzactionare|perimetre|gebotszone|marktgebiet"
 )
 _AREA_TITLE = re.compile(r"(?i)\b(area|zone|country|market|region|land|gebiet)\s*[:=]|^(area|zone|country) ")
-# How epftoolbox and entsoe-py head what epf calls otherwise.
-_OTHER_NAMES = {"prices": "price", "actual_load": "load", "forecasted_load": "load_forecast"}
+# How epftoolbox, entsoe-py and ENTSO-E head what epf calls otherwise.
+_OTHER_NAMES = {
+    "prices": "price",
+    "actual_load": "load",
+    "actual_total_load": "load",
+    "forecasted_load": "load_forecast",
+    "day_ahead_total_load_forecast": "load_forecast",
+}
 _OF_THE_MARKET = {"price", "price_exaa", *FORECAST_OF, *FORECAST_OF.values()}
 """A name such as `fr_load_forecast` is a driver of the user's, which may well be another area's."""
-
-
-def is_called(header: str, typed_name: str) -> bool:
-    """Whether a user who types this means the header. Letter case and the unit are up to them."""
-    short = header.partition("[")[0]
-    return tidy_name(typed_name) in map(tidy_name, (header, without_unit(short), without_any_unit(short)))
-
-
-def chosen_columns(sheet: Sheet, choices: Mapping[str, str]) -> dict[str, str]:
-    """The user's names for columns, by the header as it stands in the sheet."""
-    columns = {}
-    for typed_name, name in choices.items():
-        headers = [header for header in sheet.cells if is_called(header, typed_name)]
-        headers = [header for header in headers if tidy_name(header) == tidy_name(typed_name)] or headers
-        if not headers:
-            raise sheet.error(str(unknown_name("column", typed_name, sheet.cells.columns)))
-        if len(headers) > 1:
-            raise sheet.error(f"{typed_name!r} may be {headers[0]!r} or {headers[1]!r}. Type it in full.")
-        columns[headers[0]] = tidy_name(name)
-    return columns
 
 
 def own_names(sheet: Sheet) -> set[str]:
@@ -57,7 +42,7 @@ def own_names(sheet: Sheet) -> set[str]:
     return known or set(filter(None, map(fuel_in, sheet.cells)))
 
 
-def plain_columns(sheet: Sheet, keys: Mapping[str, str], market: Market) -> dict[str, str]:
+def plain_columns(sheet: Sheet, keys: Collection[str], market: Market) -> dict[str, str]:
     """Every column under its own name, except those that epf does not know and that hold no numbers."""
     names = {header: tidy_name(without_unit(header)) for header in value_headers(sheet, keys)}
     if "forecast" in names.values():
@@ -80,12 +65,29 @@ def plain_columns(sheet: Sheet, keys: Mapping[str, str], market: Market) -> dict
                 f"If it is, in the usual unit, give --column {quoted(f'{header}={bare}')}, "
                 "and so for the others."
             )
-    return {
+    columns = {
         header: name
         for header, name in names.items()
         if name not in OFFSET_COLUMNS
         and (kind_of(name) is not Kind.OTHER or holds_numbers(sheet.column(header)))
     }
+    _refuse_rivals(sheet, columns, market)
+    return columns
+
+
+def _refuse_rivals(sheet: Sheet, columns: Mapping[str, str], market: Market) -> None:
+    """Of two headers for one name, that in the market's currency is proposed, or else the first."""
+    for name in (name for name, count in Counter(columns.values()).items() if count > 1):
+        rivals = [header for header in columns if columns[header] == name]
+        best = max(rivals, key=lambda header: _may_be_in(header, name, market))
+        if len(set(map(tidy_name, rivals))) == 1:
+            best = f"@{sheet.places.index(best) + 1}" if best in sheet.places else best
+        proposal = {header: other for header, other in columns.items() if other != name} | {best: name}
+        raise sheet.needs(
+            f"the header has {name} twice, as {rivals[0]!r} and {rivals[1]!r}. "
+            f"Name the columns to read, such as {column_options(proposal)}",
+            columns=proposal,
+        )
 
 
 def _may_be_in(header: str, name: str, market: Market) -> bool:

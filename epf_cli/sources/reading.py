@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
@@ -14,20 +15,22 @@ from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
-from epf_cli.sources import across, plain
+from epf_cli.sources import across, plain, selection
 from epf_cli.sources.batches import table_batches
 from epf_cli.sources.cells import Sheet, frame_cells
 from epf_cli.sources.downloads.layout import Layout, Request, Series, check_holds
 from epf_cli.sources.downloads.publishers import PUBLISHERS
 from epf_cli.sources.keys import key_name
 from epf_cli.sources.numbers import is_empty
-from epf_cli.sources.options import ReadOptions, with_all_proposals
+from epf_cli.sources.options import ReadOptions, Stamps, unheeded, with_all_proposals
 from epf_cli.sources.readings import averaged, reading_minutes
 from epf_cli.sources.shapes import TIME_NAMES, open_sheet, timed
 from epf_cli.sources.tables import typed
 from epf_cli.sources.units import converted
 
 _ADVICE_FOR_FRAMES = {
+    "--stamps": 'Say which, with stamps="end" or stamps="start".',
+    "--where": "Keep the rows of one series.",
     "--timezone": "Give the times their zone, with tz_localize.",
     "--date-order": "Make the column one of times, with pandas.to_datetime.",
     "--decimal": "Make the column one of numbers.",
@@ -72,6 +75,7 @@ def read_files(
 
     Unless `source` names another, a publisher's downloads go to a source of their own.
     """
+    options = replace(options, warn=unheeded)  # Each file's warnings are part of the result.
 
     def read_file(path: Path) -> tuple[ImportedFile, list[Batch]]:
         return with_all_proposals(
@@ -91,6 +95,7 @@ def read_frame(
     label: str = "frame",
     timezone: str | None = None,
     declared: Collection[str] = (),
+    stamps: str | None = None,
 ) -> list[Batch]:
     """The batches that a file of this table would give. `label` names it in messages.
 
@@ -110,6 +115,7 @@ def read_frame(
     if cells.empty:
         raise BadInputError(f"{label} has no values.")
     options = ReadOptions(timezone and clock.find_timezone(timezone), declared=declared)
+    options = replace(options, stamps=cast(Stamps, stamps))
     understood, batches = _read(_Frame(Path(label), cells), market, options, IMPORT_SOURCE)
     for warning in understood.warnings:
         warnings.warn(warning, stacklevel=3)
@@ -122,14 +128,20 @@ def _read(
     publisher = next((publisher for publisher in PUBLISHERS if publisher.recognises(sheet)), None)
     options = replace(options, **publisher.habits(sheet)) if publisher else options
     was_wide = (sheet := across.lengthwise(sheet)).lines is not None
-    chosen = plain.chosen_columns(sheet, options.columns)
+    chosen = selection.chosen_columns(sheet, options.columns)
     values = {header: name for header, name in chosen.items() if name not in TIME_NAMES}
+    if not values:
+        selection.require_a_header(sheet, chosen, "value", "Write price, load or the like in place of value.")
     sheet = plain.rows_of(market, sheet, values.values() or plain.own_names(sheet))
     table = timed(sheet, market, options, chosen)
     sheet, keys, options = table.sheet, table.keys, table.options
+    if publisher and not values:
+        sheet = replace(sheet, stamps=sheet.stamps or Stamps.START)
     layout = publisher.layout(sheet, Request(market, options, keys)) if publisher and not values else None
     if layout is None:
-        columns = values or plain.plain_columns(sheet, keys, market)
+        sheet = table.sheet
+        tested = [header for header in sheet.cells if selection.is_tested(sheet, header, options)]
+        columns = values or plain.plain_columns(sheet, [*keys, *tested], market)
         plain.check_areas(sheet, columns, market)
         if hint := not values and columns and plain.hint(sheet, columns, market, options.declared):
             if was_wide and list(columns) == [across.VALUE]:
@@ -170,6 +182,9 @@ def _batches(
         "time",
     }:
         options = replace(options, timezone=options.timezone or market.timezone)
+    # The weather is of an instant, and a model's run starts an hour after midnight, so its span says nothing.
+    if all(kind_of(name) in (Kind.WEATHER, Kind.FUEL) for name in series.columns.values()):
+        sheet = replace(sheet, stamps=sheet.stamps or Stamps.START)
     table = typed(sheet, options, names={**keys, **series.columns})
     headers = {name: header for header, name in series.columns.items()}
 

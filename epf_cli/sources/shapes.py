@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from epf_cli.market.zones import Market
-from epf_cli.sources import across, plain
+from epf_cli.sources import across, plain, selection
 from epf_cli.sources.areas import local_zone
 from epf_cli.sources.cells import Sheet, read_sheet, tidy_name
 from epf_cli.sources.guesses import says_auction_prices, surroundings
@@ -22,11 +22,13 @@ from epf_cli.sources.keys import (
     has_whole_days,
     key_headers,
     label_of,
+    marks_a_start,
+    marks_an_end,
     mostly,
     named_keys,
     offset_column,
 )
-from epf_cli.sources.options import ReadOptions
+from epf_cli.sources.options import ReadOptions, Stamps, quoted
 from epf_cli.sources.periods import PERIOD, period_rows, period_starts
 from epf_cli.sources.tables import SERIES_LABELS, series_of
 from epf_cli.sources.times import as_text, offset_named_in, spans_hours, zone_named_in
@@ -40,6 +42,8 @@ _WITHIN_A_DAY = re.compile(
     r"( (number|no|nr|ending|start))?|he|hr|h|qh|mtu|position|slot|time|from|von|uhrzeit( von)?|stunden?"
     r"|viertelstunde|heures?|horas?|ora|uur|hodina|godzina|timme|period[aeo]|cislo periody|intervall?o?"
 )
+_ROWS_OF_A_DAY = 12
+"""With so many rows a day on average, a table is not one of daily values."""
 _ZONE_HEADER = re.compile(r"zeitzone( von)?|time ?zone|tz")
 # OMIE's files have their kind in place of a header.
 _OMIE = re.compile(r"MARGINALPDBC(PT)?")
@@ -60,11 +64,14 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     named = [header for header, name in options.columns.items() if tidy_name(name) in ("time", "date")]
 
     def is_header(row: Row) -> bool:
-        has_named = len(row) > 1 and any(plain.is_called(cell, header) for cell in row for header in named)
+        has_named = len(row) > 1 and any(
+            selection.is_called(cell, header) for cell in row for header in named
+        )
         return has_named or has_time_column(row)
 
     wanted = "a column named time (or date) and at least one more. If it has another name, give "
-    return read_sheet(path, is_header, f"{wanted}--time-column HEADER", _undated_header, options.sheet)
+    sheet = read_sheet(path, is_header, f"{wanted}--time-column HEADER", _undated_header, options)
+    return selection.selected(sheet, options)
 
 
 def _undated_header(row: Row) -> Row | None:
@@ -80,7 +87,7 @@ def timed(sheet: Sheet, market: Market, options: ReadOptions, chosen: Mapping[st
     zones = [] if zone_header is None else sheet.column(zone_header).dropna().astype("str").unique()
     one_zone = zone_named_in(zones[0]) if len(zones) == 1 else None
     timezone = one_zone or stated_zone(sheet) or options.timezone
-    options = replace(options, timezone=timezone, likely_timezone=local_zone(market))
+    sheet, options = replace(sheet, market=market), replace(options, timezone=timezone)
     keys = named_keys(sheet, {header: name for header, name in chosen.items() if name in KEYS})
     sheet, day, within = _day_and_period(sheet, keys, chosen)
     if day is not None:
@@ -89,6 +96,10 @@ def timed(sheet: Sheet, market: Market, options: ReadOptions, chosen: Mapping[st
         if within is not None and not has_clocks(sheet.column(within)):
             return _numbered(Timed(sheet, keys, options), market, day, within)
     keys = key_headers(sheet, keys) if day is None else keys
+    headers = {key: header for header, key in keys.items()}
+    for header in (headers[key] for key in ("date", "time") if key in headers):
+        if marks_an_end(header) or marks_a_start(header):
+            sheet = replace(sheet, stamps=Stamps.END if marks_an_end(header) else Stamps.START)
     keys |= {header: tidy_name(header) for header in sheet.cells if tidy_name(header) in plain.OFFSET_COLUMNS}
     # A column may name each row's clock, as Netztransparenz's does with CET and CEST.
     if zone_header and len(zones) and not one_zone and offset_column("time") not in keys.values():
@@ -145,11 +156,26 @@ def _within_the_day(sheet: Sheet, day: str, taken: list[str]) -> str | None:
         if header not in taken and (_WITHIN_A_DAY.fullmatch(label_of(header)) or not header):
             column = sheet.column(header)
             numbered = bool(header) and mostly(column, PERIOD) and not has_one_row_a_day
-            starts = has_clocks(column) and "ending" not in label_of(header) and not spans_hours(column).any()
+            starts = has_clocks(column) and not spans_hours(column).any()
             if numbered or starts:
                 # Numbers need no zone, so they go first where a table has both.
-                finest[header] = (column.nunique(), numbered)
+                finest[header] = (column.nunique(), numbered, not marks_an_end(header))
+    if not finest and days.count() >= _ROWS_OF_A_DAY * days.nunique():
+        _propose_a_time_of_day(sheet, days, [header for header in sheet.cells if header not in taken])
     return max(finest, key=finest.__getitem__, default=None)
+
+
+def _propose_a_time_of_day(sheet: Sheet, days: pd.Series, headers: list[str]) -> None:
+    """Refuses a table of which a column that epf does not know by name places the rows within their days."""
+    for header in sorted(filter(None, headers), key=marks_an_end):
+        column = sheet.column(header)
+        counts_up = mostly(column, PERIOD) and list(as_text(column.head(3))) in (list("012"), list("123"))
+        if counts_up or has_clocks(column):
+            raise sheet.needs(
+                f"{days.name!r} has only days, each in several rows. If this column has the time of day, or "
+                f"numbers the day's periods, give --time-column {quoted(header)}",
+                columns={header: "time"},
+            )
 
 
 def _numbered(table: Timed, market: Market, day: str, within: str) -> Timed:
@@ -168,7 +194,7 @@ def _numbered(table: Timed, market: Market, day: str, within: str) -> Timed:
     versions = {header: key for header, key in table.keys.items() if key in VERSION_KEYS}
     # The delivery day's zone says nothing of the clock that an issue time is on.
     options = options if versions else replace(options, timezone=timezone)
-    return Timed(replace(sheet, cells=cells), versions | {"time": "time"}, options)
+    return Timed(replace(sheet, cells=cells, has_starts=True), versions | {"time": "time"}, options)
 
 
 def _delivery_zone(sheet: Sheet, market: Market, rows: pd.DataFrame) -> str:

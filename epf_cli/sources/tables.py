@@ -10,7 +10,8 @@ from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.sources.cells import FORMULA_START, Sheet, tidy_name
 from epf_cli.sources.keys import KEYS, VERSION_KEYS, key_headers, key_name, offset_column
 from epf_cli.sources.numbers import parse_numbers, parse_truth
-from epf_cli.sources.options import ReadOptions
+from epf_cli.sources.options import ReadOptions, column_options
+from epf_cli.sources.stamps import ends_to_starts, marks_ends
 from epf_cli.sources.times import (
     CLOCK_ONLY,
     DASH,
@@ -34,7 +35,6 @@ SERIES_LABELS = ("issued", "available_at", "model", "method", "driver", "path")
 
 _LIKE_A_TIME = r"(?i)\W*(\pL{2,3}\W+){0,2}\d+([-./:\s]+(\d|\pL{3,9}\W+\d)|\d{4})"
 _WITH_OFFSET = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d))?"
-_DAY, _HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
 
 
 def column_name(header: str) -> str:
@@ -87,6 +87,8 @@ def typed(
         kept[~filled] = empty.notna().all(axis="columns") & _is_like_a_time(empty)
     headers = {name: header for header, name in names.items() if name in keys}
     when = _when(sheet, cells[kept], options, headers, filled[kept]).dropna()
+    for warning in sheet.warnings:
+        options.warn(warning)
     return when.join(table[filled], how="inner")
 
 
@@ -110,7 +112,9 @@ def _named(sheet: Sheet, names: Mapping[str, str]) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     for header, name in names.items():
         if name in columns:
-            raise sheet.error(f"the header has {name} twice.")
+            first = {next(other for other in names if names[other] == name): name}
+            message = f"the header has {name} twice. Name only one, such as {column_options(first)}"
+            raise sheet.error(message)
         columns[name] = sheet.column(header)
     for name in list(columns):
         offset = offset_column(name)
@@ -178,7 +182,7 @@ def _when(
     sheet: Sheet, cells: pd.DataFrame, options: ReadOptions, headers: Mapping[str, str], filled: pd.Series
 ) -> pd.DataFrame:
     """The columns `issued` or `available_at`, if there is one, and `time` or `date`."""
-    when, likely = {}, options.likely_timezone
+    when = {}
     for key in (key for key in VERSION_KEYS if key in cells):
         times = parse_wall_times(sheet, cells[key], options.date_order)
         if _are_days(cells[key], times) and not _has_clock(cells[key]):
@@ -186,26 +190,20 @@ def _when(
                 f"{key} has no time of day, which decides what was known. Write it like 2024-10-22 11:30."
             )
         timezone = _zone(sheet, [headers[key]], times, options)
-        when[key] = to_utc(sheet, times, timezone, filled=filled, likely_timezone=likely)
+        when[key] = to_utc(sheet, times, timezone, filled=filled)
     column = _time_column(sheet, cells, options)
     times = parse_wall_times(sheet, column, options.date_order)
     if _are_days(column, times):
         return pd.DataFrame(when | {"date": times[Part.WALL]})
-    _refuse_ends(sheet, times[Part.WALL])
     timezone = _zone(sheet, [headers[key] for key in ("time", "date") if key in headers], times, options)
     series = series_of(cells, SERIES_LABELS)
-    when["time"] = to_utc(sheet, times, timezone, series, filled, options.allow_24_hour_days, likely)
-    return pd.DataFrame(when)
 
+    def in_utc(times: pd.DataFrame) -> pd.Series:
+        return to_utc(sheet, times, timezone, series, filled, options.allow_24_hour_days)
 
-def _refuse_ends(sheet: Sheet, wall: pd.Series) -> None:
-    ends_its_day = (wall == wall.dt.normalize()) & wall.diff().between(-_DAY, -_DAY + _HOUR)
-    ends_its_day &= wall.diff().shift().between(pd.Timedelta(0), _HOUR, "right") & ~wall.duplicated()
-    for line in wall.index[ends_its_day & (wall.dt.normalize() == wall.shift().dt.normalize())][:1]:
-        raise sheet.error(
-            "00:00 comes last in its day, so the times mark the ends of their intervals. Give the starts.",
-            line,
-        )
+    if marks_ends(sheet, cells.get("time", column), times, timezone, series, options):
+        return pd.DataFrame(when | {"time": ends_to_starts(times, timezone, series, in_utc)})
+    return pd.DataFrame(when | {"time": in_utc(times)})
 
 
 def _zone(sheet: Sheet, headers: list[str], times: pd.DataFrame, options: ReadOptions) -> str | None:
@@ -241,8 +239,6 @@ def _time_column(sheet: Sheet, cells: pd.DataFrame, options: ReadOptions) -> pd.
         return cells["time"]
     for line in clock.index[spans_hours(clock)][:1]:
         raise sheet.error(f"{clock[line]!r} is longer than an hour. Give each interval a row.", line)
-    # In 2A:00 and 2B:00 the order of the rows says as much as the letter.
-    clock = clock.str.replace(r"^(\d+)[ABab]:", r"\1:", regex=True)
-    clock = clock.str.replace(rf"^(\d+){DASH}\d+$", r"\1:00", regex=True)
+    clock = clock.str.replace(rf"^(\d+[ABab]?){DASH}\d+[ABab]?$", r"\1:00", regex=True)
     days = parse_wall_times(sheet, cells["date"], options.date_order)[Part.WALL]
     return (days.astype("str").str[:10] + " " + clock).rename("time")

@@ -21,7 +21,7 @@ CLOCKS = {"cet": CENTRAL_EUROPE, "mez": CENTRAL_EUROPE, "eet": "Europe/Helsinki"
 RANGE_END = "\\s+[-\u2013]\\s+\\S.*"
 # Nord Pool sets its dash between no-break spaces, which a Mac's spreadsheet saves as the byte of Ê.
 DASH = "[\\s\u00a0Ê]*[-\u2013][\\s\u00a0Ê]*"
-CLOCK_ONLY = rf"\d\d?([ABab]?[:h]\d\d.*|{DASH}\d\d?)"
+CLOCK_ONLY = rf"\d\d?[ABab]?([:h]\d\d.*|{DASH}\d\d?[ABab]?)"
 """A time of day without its date, or a range such as `13 - 14`."""
 
 _MONTHS = "jan|jän feb mar|mär|mrz apr may|mai jun jul aug sep oct|okt nov dec|dez"
@@ -37,6 +37,7 @@ _SPELLING = (
     r"(?:[t,\s]+(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))?)?\s*(?P<half>[ap]m)?(?:uhr)?)?"
     rf"\s*\(?(?P<zone>{'|'.join(_ZONE_HOURS)})?\)?(?:(?P<sign>[+-])(?P<east>\d\d?):?(?P<east_minutes>\d\d)?)?$"
 )
+_LETTERED = r"^([^:]*\d)([ABab]):"
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)(?:[t ]?(\d\d):?(\d\d)?:?(\d\d)?)?(z|[+-][\d:]+)?$"
 # The commonest spellings, which Arrow reads several times faster than `_SPELLING` does.
 _ISO = r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d:00(z|[+-]\d\d:00)"
@@ -48,12 +49,15 @@ class Part(StrEnum):
     """The time as written, without a zone."""
     OFFSET = "offset"
     """How far that is ahead of UTC, where the cell says so."""
+    LETTER = "letter"
+    """The a or b of an hour that autumn repeats, as in `2B:15`. Only a table that has any gets this part."""
 
 
 def parse_wall_times(sheet: Sheet, column: pd.Series, order: DateOrder | None = None) -> pd.DataFrame:
-    """A column's cells as the two `Part`s. An interval written as `start - end` gives its start."""
+    """A column's cells as `Part`s. An interval such as `start - end` gives its start. 24:00 is midnight."""
     if column.isna().any():
         raise sheet.error(f"the row has values but no {column.name}.", column.isna().idxmax())
+    letters = {}
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         wall = column.dt.tz_localize(None)
         offset = wall - column.dt.tz_convert(None)
@@ -61,6 +65,9 @@ def parse_wall_times(sheet: Sheet, column: pd.Series, order: DateOrder | None = 
         wall, offset = column, _no_offsets(column)
     else:
         text = as_text(column)
+        if text.str.contains(r"\d[ABab]:").any():
+            letters[Part.LETTER] = text.str.extract(_LETTERED)[1].str.lower()
+            text = text.str.replace(_LETTERED, r"\1:", regex=True)
         places = pd.factorize(text)[0]
         wall, offset = (
             part.iloc[places].set_axis(column.index)
@@ -73,7 +80,7 @@ def parse_wall_times(sheet: Sheet, column: pd.Series, order: DateOrder | None = 
         line = (wall - wall.median()).abs().idxmax()
         raise sheet.error(f"{column[line]} makes the table span over {MOST_YEARS} years, the limit.", line)
     # A spreadsheet keeps times as fractions of a day, so that 05:00 may come back as 04:59:59.999.
-    return pd.DataFrame({Part.WALL: wall.dt.round("s").dt.as_unit("us"), Part.OFFSET: offset})
+    return pd.DataFrame({Part.WALL: wall.dt.round("s").dt.as_unit("us"), Part.OFFSET: offset} | letters)
 
 
 def zone_named_in(header: str) -> str | None:
@@ -133,22 +140,22 @@ def _from_text(sheet: Sheet, column: pd.Series, order: DateOrder | None) -> tupl
         return counted
     text = text.str.replace("[\u00a0\u202f]", " ", regex=True).str.replace(RANGE_END, "", regex=True)
     text = text.str.strip("[]")  # As Montel writes them.
+    text = text.str.replace(r"^(\d\d?)([a-z]{3})(\d{4})", r"\1 \2 \3", regex=True)  # As Stata does.
     if text.str.match(_COMPACT).any():
         text = text.str.replace(_COMPACT, r"\1-\2-\3 \4:\5\7", regex=True)
         text = text.str.replace(r" ?:(\D|$)", r"\1", regex=True)
     found = pc.extract_regex(pa.array(text), _SPELLING)
     parts = pa.Table.from_struct_array(found).to_pandas().set_axis(column.index).fillna("")
     hour, minute, seconds = (_numbers(parts[name]) for name in ("hour", "minute", "seconds"))
-    unread = (hour > np.where(parts["half"] == "", 23, 12)) | (minute > 59)
+    last_hour = np.where(parts["half"] != "", 12, np.where(minute + seconds > 0, 23, 24))
+    unread = (hour > last_hour) | (minute > 59)
     hour = hour.mask(parts["half"] != "", hour % 12 + 12 * (parts["half"] == "pm"))
     wall = _days(sheet, column, parts, order) + pd.to_timedelta(hour * 3600 + minute * 60 + seconds, unit="s")
     offset = _offsets(parts, wall)
     if (unread := unread | wall.isna() | (offset.abs() > pd.Timedelta(hours=14))).any():
         line = unread.idxmax()
-        hint = (
-            "A time is the start of its interval." if hour[line] == 24 else "Write it like 2024-10-22 13:00."
-        )
-        raise sheet.error(f"{column[line]!r} in {column.name} is not a date or time. {hint}", line)
+        fault = f"{column[line]!r} in {column.name} is not a date or time."
+        raise sheet.error(f"{fault} Write it like 2024-10-22 13:00.", line)
     return wall, offset
 
 
@@ -204,7 +211,9 @@ def _order_of(
         return DateOrder.DAY_FIRST
     line = (first != second).idxmax()
     # Days follow one another, so the part that takes more values is more likely the day.
-    likelier, other = sorted(DateOrder, reverse=second.nunique() > first.nunique())
+    # Where that says nothing, 2/10/2026 without its zeros is how American spreadsheets write.
+    is_american = second.nunique() == first.nunique() and re.match(r"\d/|\d\d/\d/", column[line]) is not None
+    likelier, other = sorted(DateOrder, reverse=second.nunique() > first.nunique() or is_american)
     raise sheet.needs(
         f"{column[line]!r} is ambiguous: the day or the month may come first. "
         f"Say which, with --date-order {likelier} or --date-order {other}",

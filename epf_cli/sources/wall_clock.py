@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from epf_cli.sources.areas import local_zone
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.times import Part
 
@@ -18,7 +19,6 @@ def to_utc(
     series: pd.Series | None = None,
     filled: pd.Series | None = None,
     allow_24_hour_days: bool = False,
-    likely_timezone: str = _CLOCKS[0],
 ) -> pd.Series:
     """Places `parse_wall_times`' result in UTC. Cells without an offset of their own are in `timezone`.
 
@@ -35,7 +35,7 @@ def to_utc(
     if not needed.any():
         return utc
     if timezone is None:
-        raise _no_zone(sheet, wall[needed], likely_timezone)
+        raise _no_zone(sheet, wall[needed])
 
     def check(rows: pd.Series, fault: str, advice: str, remedy: str | None = None) -> None:
         if not (rows := rows & needed).any():
@@ -49,6 +49,13 @@ def to_utc(
     summer, winter = both_readings(wall, timezone)
     check(summer.isna(), f"does not exist in {timezone}", "Is that the zone?", "its values were dropped")
     repeated = open_rows & summer.notna() & (summer != winter)
+    if Part.LETTER in times:
+        # APG writes 2A and then 2B, and PSE writes 2 and then 2A.
+        letter, night = times[Part.LETTER], wall.dt.normalize()
+        has_plain = (repeated & letter.isna()).groupby(night).transform("any")
+        second = (letter == "b") | ((letter == "a") & has_plain)
+        lettered = repeated & letter.notna().groupby(night).transform("any")
+        utc, repeated = utc.mask(lettered, summer.mask(second, winter)), repeated & ~lettered
     series = pd.Series(0, wall.index) if series is None else series
     direction = _direction(wall, repeated, series)
     if (wall[repeated] != wall[repeated].dt.floor("15min")).any():
@@ -83,7 +90,8 @@ def clock_shown_by(wall: pd.Series, likely_timezone: str = _CLOCKS[0]) -> str | 
     return None
 
 
-def _no_zone(sheet: Sheet, wall: pd.Series, likely_timezone: str) -> Exception:
+def _no_zone(sheet: Sheet, wall: pd.Series) -> Exception:
+    likely_timezone = local_zone(sheet.market) if sheet.market else _CLOCKS[0]
     timezone = clock_shown_by(wall, likely_timezone)
     advice = f"Its clock changes are those of --timezone {timezone}"
     if timezone is None and _spans_days_in_utc(wall, likely_timezone):

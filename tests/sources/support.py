@@ -11,6 +11,7 @@ from epf_cli.sources.reading import read_files
 from tests.support import prices
 
 SPRING, AUTUMN = ("2024-03-30", "2024-04-01"), ("2024-10-26", "2024-10-28")
+REPEATABLE = ("--column", "--where")
 
 
 def days(span, minutes=60):
@@ -38,7 +39,19 @@ def assert_prices(values, truth, column="price"):
 
 def proposed(message):
     """The options in a message, as a shell would hand them over. Of alternatives, the first."""
-    options = {}
+    options, message = {}, re.sub(r""" or --column ("[^"]*"|'[^']*')""", "", message)
     for option, value in re.findall(r"""(--[a-z-]+) ("[^"]*"|'[^']*'|[\w/+-]+|[.,])""", message):
-        options.setdefault((option, value) if option == "--column" else option, [option, *shlex.split(value)])
+        options.setdefault((option, value) if option in REPEATABLE else option, [option, *shlex.split(value)])
     return [word for pair in options.values() for word in pair]
+
+
+def with_proposals(epf, *line):
+    """Runs a command, and then again with the options that a refusal or a warning proposes."""
+    for _ in range(3):
+        result = epf(*line, exit_code=None)
+        options = [] if "HEADER=NAME" in result.stderr else proposed(result.stderr)
+        if result.exit_code == 0 and set(options) <= set(line):
+            return result
+        assert options, result.stderr
+        line = (*line, *options)
+    raise AssertionError(f"{line} still gives: {result.stderr}")

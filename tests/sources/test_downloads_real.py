@@ -1,10 +1,14 @@
 """Real downloads, against values that were worked out without epf."""
 
 import shlex
+from fnmatch import fnmatch
 
 import pandas as pd
 import pytest
 
+from epf_cli.market.zones import ZONES
+from epf_cli.sources.options import ReadOptions
+from epf_cli.sources.reading import read_files
 from tests.support import Epf
 
 
@@ -18,6 +22,42 @@ def test_every_expected_value_of_every_real_download_holds(reference, tmp_path):
         for row in rows.itertuples():
             assert table[row.column].count() == row.hours, row
             assert table[row.column][row.time] == pytest.approx(row.value, abs=0.001), row
+
+
+def generation(plants):
+    return " ".join(f"gen_{plant}" for plant in plants.split())
+
+
+FORECASTS = " ".join(
+    f"{plant}_forecast{when}"
+    for plant in ("solar", "wind_onshore", "wind_offshore")
+    for when in ("", "_intraday", "_current")
+)
+EVERYWHERE = "biomass gas hard_coal pumped_storage solar wind_offshore wind_onshore"
+# The other files hold only price.
+COLUMNS = {
+    "smard/Actual_consumption*": "load",
+    "smard/Realisierter_Strom*": "load",
+    "smard/Forecasted_consumption*": "load_forecast",
+    "smard/Prognostizierter*": "load_forecast",
+    "smard/Realisierte_Erz*": generation(f"{EVERYWHERE} hydro lignite other_renewable other_conventional"),
+    "entsoe/Actual Gen*": generation(f"{EVERYWHERE} hydro_run_of_river hydro_reservoir other"),
+    "entsoe/Generation Forecasts*": FORECASTS,
+    "entsoe/GUI_WIND*": "wind_onshore_forecast wind_onshore_forecast_intraday gen_wind_onshore",
+    "entsoe/GUI_ENERGY*": "price price_exaa",
+    "entsoe/GUI_TOTAL_LOAD*": "load load_forecast",
+    "entsoe/Total Load*": "load load_forecast",
+    "energy-charts/*2022*": "price gen_nuclear",
+    "energy-charts/*2023*": "price_exaa",
+}
+
+
+def test_every_column_of_every_real_download_has_its_documented_name(reference):
+    folder = reference / "downloads"
+    for file, market in pd.read_csv(folder / "expected.csv").groupby("file")["market"].first().items():
+        names = next((names for pattern, names in COLUMNS.items() if fnmatch(file, pattern)), "price")
+        (understood,), _ = read_files([folder / file], ZONES[market], ReadOptions())
+        assert set(understood.columns["column"]) == set(names.split()), file
 
 
 def test_every_expected_value_of_every_shape_holds(reference, tmp_path):

@@ -135,7 +135,8 @@ def test_a_table_on_another_zones_clock_is_not_taken_for_a_forced_one():
     table = days(SPRING)
     walls = table["time"].dt.tz_convert("Europe/Helsinki").dt.tz_localize(None)
     with pytest.raises(BadInputError, match="does not exist"):
-        read(saved("table.csv", table.assign(time=walls)[["time", "price"]].to_csv(index=False)), **BERLIN)
+        path = saved("table.csv", table.assign(time=walls)[["time", "price"]].to_csv(index=False))
+        read(path, stamps="start", **BERLIN)
 
 
 @pytest.mark.parametrize(

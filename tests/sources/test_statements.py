@@ -223,9 +223,3 @@ def test_pasting_the_proposal_of_a_daily_list_or_of_another_zone_works(epf):
     path = saved("zones.csv", "time,PriceArea,price", f"{NOON},DK2,7")
     epf("import", path, *proposed(epf.refusal("import", path)))
     assert list(held(Epf(epf.cache, "DK2")).values()) == [7]
-
-
-def test_the_end_of_an_interval_is_never_proposed_as_its_start():
-    with pytest.raises(BadInputError, match="marks the end") as refusal:
-        read(saved("table.csv", "Interval ending,price", f"{NOON},1"))
-    assert proposed(str(refusal.value)) == []

@@ -8,7 +8,6 @@ import pandas as pd
 
 from epf_cli.sources.areas import area_of, wrong_market
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.downloads.contents import Contents
 from epf_cli.sources.downloads.layout import (
     Layout,
     Publisher,
@@ -18,6 +17,7 @@ from epf_cli.sources.downloads.layout import (
     plant_of,
     words,
 )
+from epf_cli.sources.options import Contents
 
 _NEIGHBOURS = 25
 _TIME_HEADER = re.compile(r"(?i)(date|datum) \(")

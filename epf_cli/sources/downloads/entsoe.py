@@ -11,7 +11,6 @@ from epf_cli.market.zones import CENTRAL_EUROPE, QUARTER_HOUR_SWITCH, WITH_EXAA,
 from epf_cli.sources import plain
 from epf_cli.sources.areas import AREA_CODE, area_of, wrong_market
 from epf_cli.sources.cells import Sheet, tidy_name
-from epf_cli.sources.downloads.contents import Contents
 from epf_cli.sources.downloads.layout import (
     GENERATION_NAMES,
     WEATHER_DRIVEN,
@@ -23,7 +22,7 @@ from epf_cli.sources.downloads.layout import (
     settle,
     words,
 )
-from epf_cli.sources.options import ReadOptions
+from epf_cli.sources.options import Contents, ReadOptions
 from epf_cli.sources.tables import typed
 from epf_cli.sources.times import CLOCKS, RANGE_END, zone_named_in
 from epf_cli.sources.units import units_in, without_unit
@@ -92,9 +91,9 @@ def _name(sheet: Sheet, header: str, holds: Contents | None) -> str | None:
     if found := _OLD_GENERATION.match(header):
         plant = plant_of(found[1])
         return plant and f"gen_{plant}"
-    if kind_of(own_name := tidy_name(without_unit(header))) is not Kind.OTHER:
-        return own_name  # The user has renamed it.
     name = _NAMED.get(_label(header))
+    if name is None and kind_of(own_name := tidy_name(without_unit(header))) is not Kind.OTHER:
+        return own_name  # The user has renamed it.
     if _label(header) == "day ahead" and any(unit.is_money for unit in units_in(header)):
         return "price"
     if name and "{}" in name:

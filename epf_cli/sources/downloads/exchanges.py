@@ -10,7 +10,6 @@ from epf_cli.market.zones import CENTRAL_EUROPE
 from epf_cli.sources import across, plain
 from epf_cli.sources.areas import area_of, areas_in
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.downloads.contents import Contents
 from epf_cli.sources.downloads.layout import Layout, Publisher, Request, Series, labels, of_areas
 from epf_cli.sources.guesses import (
     is_of_another_auction,
@@ -20,6 +19,7 @@ from epf_cli.sources.guesses import (
     surroundings,
 )
 from epf_cli.sources.keys import label_of
+from epf_cli.sources.options import Contents
 from epf_cli.sources.units import units_in, without_any_unit
 
 SOURCE = "exchange-file"

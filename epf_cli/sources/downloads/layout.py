@@ -9,9 +9,8 @@ from epf_cli.errors import BadInputError
 from epf_cli.market.zones import Market
 from epf_cli.sources.areas import wrong_market
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.downloads.contents import Contents
 from epf_cli.sources.keys import label_of
-from epf_cli.sources.options import ReadOptions
+from epf_cli.sources.options import Contents, ReadOptions
 
 
 @dataclass(frozen=True)
