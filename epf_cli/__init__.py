@@ -7,14 +7,29 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from epf_cli.errors import BadInputError, DataWarning, EpfError
+    from epf_cli.explanation.notebook import shap_explanation
     from epf_cli.library import backtest, forecast, paths, score
     from epf_cli.market.zones import Market
 
 __version__ = "0.2.0"
-__all__ = ["BadInputError", "DataWarning", "EpfError", "Market", "backtest", "forecast", "paths", "score"]
+__all__ = [
+    "BadInputError",
+    "DataWarning",
+    "EpfError",
+    "Market",
+    "backtest",
+    "forecast",
+    "paths",
+    "score",
+    "shap_explanation",
+]
 
-_HOMES = dict.fromkeys(__all__, "errors") | {"Market": "market.zones"}
-_HOMES |= dict.fromkeys(("backtest", "forecast", "paths", "score"), "library")
+_HOMES = {
+    **dict.fromkeys(("BadInputError", "DataWarning", "EpfError"), "errors"),
+    **dict.fromkeys(("backtest", "forecast", "paths", "score"), "library"),
+    "Market": "market.zones",
+    "shap_explanation": "explanation.notebook",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -6,7 +6,7 @@ import pandas as pd
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.evaluation.assessment import POOLED, pair_tests
 from epf_cli.evaluation.metrics import scores, with_losses
-from epf_cli.market.zones import built_in
+from epf_cli.forecasting.paths import noted_market
 
 _NEEDED = ("model", "issued", "time", "lead_day", "forecast", "actual")
 _SAME_ROW = ["market", "time", "lead_day"]
@@ -15,7 +15,7 @@ _PRICE_ROUNDING = 0.01
 
 def score_rows(rows: pd.DataFrame, by: list[str], against: str | None) -> tuple[pd.DataFrame, list[str]]:
     """The table of `epf.score`, and sentences on what it leaves out."""
-    rows = _checked(rows, by)
+    given, rows = rows, _checked(rows, by)
     models, markets = list(rows["model"].unique()), list(rows["market"].unique())
     if against is not None and against not in models:
         raise unknown_name("model in against", str(against), map(str, models))
@@ -24,7 +24,7 @@ def score_rows(rows: pd.DataFrame, by: list[str], against: str | None) -> tuple[
     if len(markets) == 1 or "market" in keys:
         return _scores(loss, keys, against), notes
     parts = dict(list(loss.groupby("market", sort=False)))
-    if len({zone.currency for name in markets if (zone := built_in(name))}) > 1:
+    if len({zone.currency for name in markets if (zone := noted_market(given, name))}) > 1:
         notes.append(f"{', '.join(markets)} differ in their currency, so their scores are not pooled.")
     else:
         parts[POOLED] = loss

@@ -123,6 +123,7 @@ def note_limits(table: pd.DataFrame, market: Market) -> None:
     if market != built_in(market.name):
         table.attrs.setdefault("own_markets", {})[market.name] = {
             "timezone": market.timezone,
+            "currency": market.currency,
             "price_limits": [
                 [since.isoformat(), *(float(price) if isfinite(price) else None for price in prices)]
                 for since, *prices in market.price_limits
@@ -134,15 +135,15 @@ def _market_name(table: pd.DataFrame) -> str:
     return str(table["market"].iloc[0]) if "market" in table else ""
 
 
-def _market_of(table: pd.DataFrame) -> Market | None:
-    name = _market_name(table)
+def noted_market(table: pd.DataFrame, name: str) -> Market | None:
+    """The market of this name, as `note_limits` has left it in the table, or else the built-in zone."""
     if (noted := table.attrs.get("own_markets", {}).get(name)) is None:
         return built_in(name)
     limits = tuple(
         PriceLimits(date.fromisoformat(since), -inf if floor is None else floor, inf if top is None else top)
         for since, floor, top in noted["price_limits"]
     )
-    return Market(name, noted["timezone"], price_limits=limits)
+    return Market(name, noted["timezone"], currency=noted["currency"], price_limits=limits)
 
 
 def _limits_of(table: pd.DataFrame, market: Market | None) -> Floats | None:
@@ -151,5 +152,5 @@ def _limits_of(table: pd.DataFrame, market: Market | None) -> Floats | None:
         # Such a table is taken for the coupled auction's, unless its prices are too high to be in euros.
         coupled = row_limits(table["time"], ZONES["DE"].timezone, partial(price_limits, ZONES["DE"]))
         return _NO_LIMITS if (table["q50"] > coupled[:, 1]).any() else coupled
-    market = market or _market_of(table)
+    market = market or noted_market(table, _market_name(table))
     return row_limits(table["time"], market.timezone, partial(price_limits, market)) if market else None

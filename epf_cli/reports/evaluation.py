@@ -20,7 +20,7 @@ from epf_cli.market.choices import Inputs
 from epf_cli.market.zones import Market
 from epf_cli.models.inputs import unused_inputs
 from epf_cli.reports.model_inputs import input_line, left_out_lines
-from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
+from epf_cli.reports.report import Block, Chart, Report, Section, Sections, Table, Text, counted
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -69,8 +69,9 @@ class ScoredMarket:
 
 
 def score_table(title: str, table: pd.DataFrame, page_only: bool = False) -> Table:
-    """The terminal is too narrow to have the scores of the mean in the same table."""
-    rows = table.drop(columns=["count", *_OF_MEAN * ("block" in table or not page_only)])
+    # The terminal is too narrow for the scores of the mean, and those of base and peak are of the mean anyway.
+    shows_mean = page_only and "block" not in table
+    rows = table.drop(columns=["count"] if shows_mean else ["count", *_OF_MEAN])
     rows = rows.dropna(how="all", axis="columns")
     return Table(title, rows.rename(columns=_HEADINGS), _FORMATS, page_only)
 
@@ -85,18 +86,10 @@ def evaluation_report(
     """`skipped` is a backtest's. `warnings` go on the page and into the summary; the caller prints them."""
     skipped = pd.DataFrame(columns=["model"]) if skipped is None else skipped
     days, tables = result.loss["first_day"], result.scores
-    first, last = days.min().date(), days.max().date()
-    notes = [
-        f"{counted(days.nunique(), 'forecast')}, with first days from {first} to {last}.",
-        HINDSIGHT.get(inputs),
-        result.unscored_rows and f"{result.unscored_rows:,} rows have no price to be scored against.",
-        result.unshared_rows
-        and f"{result.unshared_rows:,} rows are left out, so that all models have the same.",
-    ]
     tests = _test_tables(result)
     blocks: list[Block] = [
-        *verdict(result, market.price_unit),
-        *(Text(note) for note in notes if note),
+        *_verdict(result, market.price_unit),
+        *_notes(result, inputs),
         *([Table("", pd.DataFrame({"Warnings": warnings}), page_only=True)] if warnings else []),
         score_table("Mean of the scenarios" if "by_scenario" in tables else "Overall", tables["overall"]),
         _scores_of_mean(tables["overall"]),
@@ -130,38 +123,57 @@ def markets_report(scored: Sequence[ScoredMarket]) -> Report:
         return scored[0].report
     results = {one.market.name: one.assessment for one in scored}
     names, units = ", ".join(results), " and ".join(dict.fromkeys(one.market.price_unit for one in scored))
-    opening, details = [Text("These markets differ in their currency, so their scores are not pooled.")], []
+    summaries = [one.report.summary for one in scored]
+    inputs, together = summaries[0]["inputs"], pooled(list(results.values()))
+    details: list[Block] = []
     if len({one.market.currency for one in scored}) == 1:
-        results[POOLED] = together = pooled(list(results.values()))
-        opening = verdict(together, units, f"Over all {len(scored)} markets, ")
-        details = [Text("The charts and tables below are of all markets pooled.", page_only=True)]
-        details += _details(together, units)
+        results[POOLED] = together
+        opening = _verdict(together, units, f"Over all {len(scored)} markets, ")
+        details.append(
+            Sections([Section("All markets pooled", _details(together, units))], "", page_only=True)
+        )
+    else:
+        opening = [Text("These markets differ in their currency, so their scores are not pooled.")]
     overall = _by_market({name: one.scores["overall"] for name, one in results.items()})
     tests = _by_market({name: one.tests for name, one in results.items()})
-    blocks: list[Block] = [*opening, score_table("By market", _pooled_first(overall))]
-    if len(tests):
-        blocks.append(_test_table(_TESTS_TITLE, _pooled_first(tests)))
-    for one in scored:
-        notes = [block for block in one.report.blocks if isinstance(block, Text) and block.text]
-        notes += map(Text, one.report.summary["warnings"])
-        blocks.append(Text(f"{one.market.name}: {' '.join(note.text for note in notes)}", page_only=True))
-    summaries = [one.report.summary for one in scored]
-    if hindsight := HINDSIGHT.get(summaries[0]["inputs"]):
-        blocks.insert(0, Text(hindsight))
+    each = [Section(one.report.title, one.report.blocks) for one in scored]
+    blocks: list[Block] = [
+        *opening,
+        *_notes(together, inputs),
+        score_table("By market", _pooled_first(overall)),
+        *([_test_table(_TESTS_TITLE, _pooled_first(tests))] if len(tests) else []),
+        *details,
+        Sections(each, "market", page_only=True),
+    ]
     summary = {
         "overall": overall,
         "by_lead_day": _by_market({name: one.scores["by_lead_day"] for name, one in results.items()}),
         "tests": tests,
         "tests_by_lead_day": _by_market({name: one.tests_by_lead_day for name, one in results.items()}),
-        "hindsight": bool(hindsight),
+        "hindsight": inputs in HINDSIGHT,
         "markets": summaries,
     }
     stale = tuple(f"{one.market.name}: {line}" for one in scored for line in one.report.stale)
-    return Report(f"Scores for {names}, {units}", [*blocks, *details], summary, stale)
+    return Report(f"Scores for {names}, {units}", blocks, summary, stale)
 
 
-def verdict(result: Assessment, unit: str, opening: str = "") -> list[Text]:
-    """A sentence on which model won, and one on whether that is more than luck. None for a single model."""
+def _notes(result: Assessment, inputs: Inputs) -> list[Text]:
+    """What was scored, and what was not."""
+    days = result.loss["first_day"]
+    notes = [
+        f"{counted(days.nunique(), 'forecast')}, with first days from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}."
+    ]
+    if inputs in HINDSIGHT:
+        notes.append(HINDSIGHT[inputs])
+    if result.unscored_rows:
+        notes.append(f"{result.unscored_rows:,} rows have no price to be scored against.")
+    if result.unshared_rows:
+        notes.append(f"{result.unshared_rows:,} rows are left out, so that all models have the same.")
+    return list(map(Text, notes))
+
+
+def _verdict(result: Assessment, unit: str, opening: str = "") -> list[Text]:
+    """A sentence on which model won, and one on whether that is more than luck. Nothing for a single model."""
     if result.tests.empty:
         return []
     test, mae = result.tests.iloc[0], result.scores["overall"].set_index("model")["mae"]
@@ -209,7 +221,7 @@ def with_inputs(report: Report, result: Backtest, held: Sequence[str], left_out:
         "inputs_unused": {model: unused_inputs(held, names) for model, names in used.items()},
         "without": left_out,
     }
-    blocks = [*report.blocks, *[Text("")] * bool(lines), *lines]
+    blocks = [*report.blocks, Text(""), *lines] if lines else report.blocks
     return replace(report, blocks=blocks, summary=report.summary | summary)
 
 
@@ -309,8 +321,9 @@ def _p_value(p: float) -> str:
 
 def _details(result: Assessment, unit: str) -> list[Block]:
     tables = result.scores
+    by_lead = Chart("MAE by lead day", partial(_mae_chart, tables["by_lead_day"], "lead_day", unit))
     return [
-        Chart("MAE against lead", partial(_mae_chart, tables["by_lead_day"], "lead_day", unit)),
+        *([by_lead] if result.loss["lead_day"].nunique() > 1 else []),
         Chart("MAE by hour of the day", partial(_mae_chart, tables["by_hour"], "hour", unit)),
         *(
             score_table(

@@ -155,5 +155,11 @@ def _base_chart(days: pd.DataFrame, market: Market) -> "Figure":
     from epf_cli.reports import plots
 
     base = days[days["product"] == "day-base"]
-    figures = base[["q10", "mean", "q90"]].set_axis(clock.market_days(base["start"], market.timezone))
-    return plots.lines(figures, market.price_unit)
+    figures = base[["q10", "q90", "mean"]].set_axis(clock.market_days(base["start"], market.timezone))
+    plot, edge = (
+        plots.lines(figures, market.price_unit),
+        {"mode": "lines", "line_width": 0, "showlegend": False},
+    )
+    plot.update_traces(edge, selector={"name": "q10"})
+    plot.update_traces(edge, selector={"name": "q90"}, fill="tonexty", fillcolor="rgba(31,111,235,0.14)")
+    return plot.update_traces(line_color=plots.BLUE).update_layout(showlegend=False)

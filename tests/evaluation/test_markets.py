@@ -93,6 +93,10 @@ def test_markets_in_different_currencies_are_not_pooled():
     with pytest.warns(epf_cli.DataWarning, match="differ in their currency"):
         table = epf_cli.score(made_up(np.random.default_rng(0), ["DE", "GB"]))
     assert list(table["market"]) == ["DE", "DE", "GB", "GB"]
+    markets = ["DE", epf_cli.Market("OWN", "Europe/Berlin", currency="USD")]
+    rows = epf_cli.backtest({"DE": FRAMES["DE"], "OWN": FRAMES["FR"]}, markets, SPAN[0], SPAN[0], "naive")
+    with pytest.warns(epf_cli.DataWarning, match="differ in their currency"):
+        assert list(epf_cli.score(rows)["market"]) == ["DE", "OWN"]
 
 
 def test_two_runs_of_a_model_are_refused_until_they_are_told_apart():

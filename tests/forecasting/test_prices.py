@@ -8,9 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import time_machine
+import yaml
+from jinja2 import Template
 
 from epf_cli.models.naive import Naive
-from tests.support import prices
+from tests.support import ROOT, prices
 
 ZONE = "Europe/Berlin"
 NAIVE = ("--model", "naive")
@@ -86,7 +88,7 @@ def test_a_hole_in_the_known_prices_is_filled_and_named(epf):
     assert series["value"]["2024-10-22T16:00Z"] == series["value"]["2024-10-24T16:00Z"]
 
 
-def test_the_json_is_a_tariff_as_evcc_reads_it(epf):
+def test_the_json_serves_evcc_and_the_recipe_for_home_assistant(epf):
     """evcc wants a list of start, end and value, with RFC 3339 times and a price per kWh."""
     epf.add(AUTUMN[AUTUMN["time"] < "2024-10-27T23:00Z"])
     with time_machine.travel(datetime(2024, 10, 26, 12, 10, tzinfo=UTC)):
@@ -97,6 +99,11 @@ def test_the_json_is_a_tariff_as_evcc_reads_it(epf):
     for rate in rates:
         assert isinstance(rate["value"], float)
         assert all(re.fullmatch(r"[\d-]{10}T[\d:]{8}\+0[12]:00", rate[key]) for key in ("start", "end"))
+    recipe = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/prices.md").read_text("utf-8"), re.DOTALL)[1]
+    template = Template(yaml.safe_load(recipe)["command_line"][0]["sensor"]["value_template"])
+    now = datetime(2024, 10, 27, 1, tzinfo=UTC)  # The second 02:00 of that night.
+    shown = template.render(value_json=rates, now=lambda: now, as_datetime=datetime.fromisoformat)
+    assert float(shown) == pytest.approx(AUTUMN.set_index("time")["price"][now] / 1000)
 
 
 def test_the_cheapest_window_is_the_best_of_all_windows(epf):
