@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
 from numbers import Integral
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import pandas as pd
 
@@ -36,6 +36,7 @@ Tables: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame]
 Frames: TypeAlias = Tables | Mapping[str, Tables]
 """A table, several that complete one another, or either by market."""
 Markets = str | Market | Sequence[str | Market]
+Stamps = Literal["start", "end"] | None
 Model = str | type | ModelChoice
 
 _MOST_PATHS = 10_000
@@ -53,6 +54,7 @@ def forecast(
     known: Mapping[str, str] | None = None,
     without: str | Iterable[str] = (),
     timezone: str | None = None,
+    stamps: Stamps = None,
 ) -> pd.DataFrame:
     """The forecast table of `epf forecast`.
 
@@ -60,13 +62,13 @@ def forecast(
     market, brings neighbours, and lets `market` be a list. `issued` is a moment, in market time unless it has
     a zone, or "latest"; by default it is now. Nothing that was published later is seen. `known` declares
     inputs of your own, like `{"nuclear_availability": "D-1 10:00"}`. `timezone` is that of times in the
-    tables that have none.
+    tables that have none, and `stamps` says whether a time marks its interval's "start" or "end".
 
     The result's `attrs` has `inputs_used` and `inputs_unused`, by market and then by model. Stale or doubted
     inputs, for which the command exits with 3, give a `DataWarning`.
     """
     _check_horizon(days, resolution)
-    datasets = _datasets(frame, market, outlooks, known, without, timezone)
+    datasets = _datasets(frame, market, outlooks, known, without, timezone, stamps)
     results = _forecasts(datasets, issued, _choice(model), days, resolution)
     _warn(line for one in results for line in stale_inputs(one))
     table = pd.concat([one.table for one in results], ignore_index=True)
@@ -88,6 +90,7 @@ def paths(
     known: Mapping[str, str] | None = None,
     without: str | Iterable[str] = (),
     timezone: str | None = None,
+    stamps: Stamps = None,
 ) -> pd.DataFrame:
     """`count` possible courses of the price, as `epf forecast --paths` writes them.
 
@@ -97,7 +100,7 @@ def paths(
     _check_horizon(days, resolution)
     if not (isinstance(count, Integral) and 1 <= count <= _MOST_PATHS):
         raise BadInputError(f"count must be a whole number from 1 to {_MOST_PATHS:,}, and is {count!r}.")
-    datasets = _datasets(frame, market, outlooks, known, without, timezone)
+    datasets = _datasets(frame, market, outlooks, known, without, timezone, stamps)
     results = _forecasts(datasets, issued, _choice(model), days, resolution)
     _warn(line for one in results for line in stale_inputs(one))
     drawn = map(as_paths_table, [one.table for one in results], joint_paths(results, count))
@@ -123,6 +126,7 @@ def backtest(
     known: Mapping[str, str] | None = None,
     without: str | Iterable[str] = (),
     timezone: str | None = None,
+    stamps: Stamps = None,
 ) -> pd.DataFrame:
     """The table of `epf evaluate`: a forecast for each first day from `start` to `end`, with `actual`.
 
@@ -138,7 +142,7 @@ def backtest(
         issue_time = clock.parse_time(issue_time, "issue_time")
     models = _listed(model) if isinstance(model, str) else model if isinstance(model, Sequence) else [model]
     choices = list(map(_choice, models))
-    datasets = _datasets(frame, market, outlooks, known, without, timezone)
+    datasets = _datasets(frame, market, outlooks, known, without, timezone, stamps)
     asked = _day(start, "start"), _day(end, "end")
     first, last = min(backtesting.span_to_score(data, *asked, days) for data in datasets)
     origins = [
@@ -201,6 +205,7 @@ def _datasets(
     known: Mapping[str, str] | None,
     without: str | Iterable[str],
     timezone: str | None,
+    stamps: Stamps,
 ) -> list[MarketData]:
     """The data of each market that is asked for, with those of its neighbours that have a table."""
     markets = _markets(market)
@@ -216,7 +221,7 @@ def _datasets(
     asked = {one.name: one for one in markets}
     needed = {*asked, *(neighbour for name in asked for neighbour in neighbours_of(name))}
     zones = {
-        name: _zone_data(find_market(name, asked), labelled, declared, timezone)
+        name: _zone_data(find_market(name, asked), labelled, declared, timezone, stamps)
         for name, labelled in tables.items()
         if name in needed
     }
@@ -240,11 +245,15 @@ def _markets(market: Markets) -> list[Market]:
 
 
 def _zone_data(
-    market: Market, tables: Mapping[str, pd.DataFrame], declared: Mapping[str, Daily], timezone: str | None
+    market: Market,
+    tables: Mapping[str, pd.DataFrame],
+    declared: Mapping[str, Daily],
+    timezone: str | None,
+    stamps: Stamps,
 ) -> MarketData:
     batches = []
     for label, table in tables.items():
-        read = read_frame(table, market, label, timezone, declared)
+        read = read_frame(table, market, label, timezone, declared, stamps)
         if label.startswith("outlooks") and not all(one.is_outlook or one.has_versions for one in read):
             raise BadInputError(f"{label} has no column issued, which says when each became known.")
         batches += read

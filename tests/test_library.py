@@ -89,6 +89,13 @@ def test_a_typo_in_known_is_refused_unless_some_table_has_the_name(frame):
     epf_cli.forecast(frames, issued=ISSUED, model="naive", known={"Nuclear_Outage": "D-1 10:00"})
 
 
+def test_times_may_mark_the_ends_of_their_intervals():
+    table = prices("2024-01-01", "2024-02-10")
+    ends = table.assign(time=table["time"] + pd.Timedelta(hours=1))
+    week = epf_cli.forecast(ends, issued="latest", model="naive", stamps="end")
+    pd.testing.assert_frame_equal(week, epf_cli.forecast(table, issued="latest", model="naive"))
+
+
 def test_what_gives_exit_code_3_gives_a_warning():
     table = prices("2024-01-01", "2024-02-10")
     table.loc[len(table) - 30, "price"] = 99_999
@@ -112,6 +119,7 @@ def test_what_gives_exit_code_3_gives_a_warning():
         ({"known": {"tip": "tomorrow"}}, "D-1 10:00"),
         ({"known": {"prise": "D-1 10:00"}}, "Unknown input in known 'prise'"),
         ({"market": ["DE", "FR"]}, "must be a dict of tables"),
+        ({"stamps": "middle"}, "stamps"),
         ({"without": "tide"}, "Unknown input"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

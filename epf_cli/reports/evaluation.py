@@ -69,7 +69,7 @@ class ScoredMarket:
 
 
 def score_table(title: str, table: pd.DataFrame, page_only: bool = False) -> Table:
-    # The terminal is too narrow for the scores of the mean, and those of base and peak are of the mean anyway.
+    # The terminal is too narrow for the scores of the mean, and base and peak are means anyway.
     shows_mean = page_only and "block" not in table
     rows = table.drop(columns=["count"] if shows_mean else ["count", *_OF_MEAN])
     rows = rows.dropna(how="all", axis="columns")
@@ -160,9 +160,8 @@ def markets_report(scored: Sequence[ScoredMarket]) -> Report:
 def _notes(result: Assessment, inputs: Inputs) -> list[Text]:
     """What was scored, and what was not."""
     days = result.loss["first_day"]
-    notes = [
-        f"{counted(days.nunique(), 'forecast')}, with first days from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}."
-    ]
+    first, last = days.min().date(), days.max().date()
+    notes = [f"{counted(days.nunique(), 'forecast')}, with first days from {first} to {last}."]
     if inputs in HINDSIGHT:
         notes.append(HINDSIGHT[inputs])
     if result.unscored_rows:
@@ -173,7 +172,7 @@ def _notes(result: Assessment, inputs: Inputs) -> list[Text]:
 
 
 def _verdict(result: Assessment, unit: str, opening: str = "") -> list[Text]:
-    """A sentence on which model won, and one on whether that is more than luck. Nothing for a single model."""
+    """Which model won, if there are several, and whether that is more than luck."""
     if result.tests.empty:
         return []
     test, mae = result.tests.iloc[0], result.scores["overall"].set_index("model")["mae"]
