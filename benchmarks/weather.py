@@ -13,7 +13,7 @@ from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
 from epf_cli.market.clock import DAY, HOUR
 from epf_cli.market.neighbours import neighbours_of
-from epf_cli.sources.services.base import Visit
+from epf_cli.sources.services.base import FetchContext
 from epf_cli.sources.services.ecmwf import plan, zones
 from epf_cli.sources.services.ecmwf.archive import Archive
 from epf_cli.sources.services.ecmwf.server import ACCESS, COLUMNS
@@ -37,11 +37,13 @@ def store_runs(cache: Cache, runs: list[datetime]) -> None:
     archive, link, random = Archive(cache), Link(Channel(ACCESS)), np.random.default_rng(len(runs))
     archive.add(pd.concat([made_up_run(run, random) for run in runs], ignore_index=True))
     held = archive.runs()
-    visits = [Visit(Store(cache, zone), link, runs[-1] + 10 * HOUR) for zone in ("DE", *neighbours_of("DE"))]
-    shares = [zones.Share.of(visit, held, runs) for visit in visits]
-    tables = zones.hourly_runs(archive, shares)
-    for share in shares:
-        share.visit.store_batches(share.batches(tables), share.visit.scope.arrival("ecmwf"))
+    contexts = [
+        FetchContext(Store(cache, zone), link, runs[-1] + 10 * HOUR) for zone in ("DE", *neighbours_of("DE"))
+    ]
+    updates = [zones.ZoneUpdate.of(context, held, runs) for context in contexts]
+    tables = zones.hourly_runs(archive, updates)
+    for update in updates:
+        update.context.save(update.batches(tables), update.context.scope.arrival("ecmwf"))
 
 
 def main() -> None:

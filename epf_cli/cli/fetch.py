@@ -42,9 +42,8 @@ def command(
     """Fetch prices, load, generation and weather: the history at first, and then what is new."""
     from epf_cli.reports.fetch import fault_lines, fetch_report, fetch_table
     from epf_cli.sources.services.base import Scope
-    from epf_cli.sources.services.doubts import doubts_within
-    from epf_cli.sources.services.fetching import fetch_markets, nothing_came, own
-    from epf_cli.sources.services.missing_prices import has_no_way_to_prices
+    from epf_cli.sources.services.fetching import all_failed, fetch_markets, own
+    from epf_cli.sources.services.missing import doubts_within, has_no_way_to_prices
 
     store, names, say = common.store, comma_list(sources or ""), partial(typer.echo, err=True)
     scope = Scope(options.day(first, "--from"), options.day(last, "--to"), refetch, neighbours is not False)
@@ -52,7 +51,7 @@ def command(
         {store: names}, scope, progress=progress, tell=say if verbose else None, announce=say
     )
     problems = [no_price_source(store.market)] if not names and has_no_way_to_prices(store) else []
-    if nothing_came(own(outcomes)):
+    if all_failed(own(outcomes)):
         raise EpfError("\n".join(["Nothing could be fetched.", *fault_lines(outcomes), *problems]))
     doubts = doubts_within(store, {day for one in own(outcomes) for day in one.days})
     common.deliver(

@@ -37,11 +37,12 @@ def fetch_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
 
 def fault_lines(outcomes: Sequence[Outcome]) -> tuple[str, ...]:
     """A line for each source that failed, in whole or in part. A neighbour's failure is no fault."""
-    return tuple(
-        f"{outcome.source} failed{' in part' * outcome.delivered}. {_first(outcome.faults, _MOST_FAULTS)}"
-        for outcome in outcomes
-        if outcome.faults and not outcome.is_neighbour
-    )
+    lines = []
+    for outcome in outcomes:
+        if outcome.faults and not outcome.is_neighbour:
+            failed = "failed in part" if outcome.delivered else "failed"
+            lines.append(f"{outcome.source} {failed}. {_first(outcome.faults, _MOST_FAULTS)}")
+    return tuple(lines)
 
 
 def fetch_report(

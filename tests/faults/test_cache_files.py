@@ -12,7 +12,7 @@ from epf_cli.cache.prepared import load, prepared_table
 from epf_cli.cache.store import Store
 from epf_cli.cache.tuned import saved_choice
 from epf_cli.forecasting.archive import archive_index, archived_drivers, archived_forecast
-from epf_cli.sources.services.plan import Plan
+from epf_cli.sources.services.plan import FetchPlan
 from tests.faults.support import three_tables
 from tests.operations.support import NAIVE_RUN
 from tests.support import ROOT, Epf, prices
@@ -149,7 +149,7 @@ def test_a_cache_of_format_1_opens_whole(epf):
     assert list(drivers.groupby("time")["contribution"].sum()) == pytest.approx(
         list(forecast["forecast"]), abs=0.01
     )
-    assert Plan(store, "smard", date(2024, 2, 10))._asked == {
+    assert FetchPlan(store, "smard", date(2024, 2, 10))._asked == {
         "price": {date(2023, 12, 1): (1, date(2024, 2, 9))}
     }
     own = Epf(epf.cache, "OWN")

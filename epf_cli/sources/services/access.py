@@ -1,4 +1,4 @@
-"""Where a service is, what key it takes, and how hard it may be pressed."""
+"""Where a service is, what key it takes, and how many requests it allows."""
 
 import os
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ MEGABYTE = 1_000_000
 
 @dataclass(frozen=True)
 class Pace:
-    """Calls to one path: so many at once, and after that so many a minute."""
+    """A rate limit on each path: `burst` calls may go out at once, and after that `per_minute`."""
 
     per_minute: float
     burst: float
@@ -22,7 +22,7 @@ class Access:
     hosts: tuple[str, ...]
     """The main one first."""
     url_variable: str
-    """Replaces the scheme and host."""
+    """The environment variable that can replace the scheme and host."""
     key_variable: str = ""
     """A service that takes a key is a default source only once the key is set."""
     needs_key: bool = False
@@ -32,7 +32,7 @@ class Access:
     patience: float = 120
     """How many seconds a whole reply may take."""
     most_bytes: int = 32 * MEGABYTE
-    """Of one reply, unpacked. Several times the largest real one."""
+    """The limit on one reply, unpacked. It is several times the size of the largest real one."""
 
     @property
     def key(self) -> str:

@@ -1,4 +1,4 @@
-"""What a service module provides."""
+"""What a service's module provides, and what it is given."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from epf_cli.cache.store import Store
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.sources.services.access import Access
-from epf_cli.sources.services.jobs import Outcome, SharedJob
+from epf_cli.sources.services.jobs import Job, Outcome
 from epf_cli.sources.services.link import Link
 
 Days = Sequence[date]
@@ -23,57 +23,44 @@ LAST_JOINT_DAY = date(2018, 9, 30)
 
 
 @dataclass(frozen=True)
-class Harvest:
-    """What one piece of a feed brought."""
+class Download:
+    """What a service sent for some days of one feed."""
 
     batches: Sequence[Batch] = ()
     up_to_date: bool = False
-    """The service offered an outlook, and the cache has it already."""
+    """There are no batches because the cache already has all that the service offers."""
     faults: Sequence[str] = ()
     notes: Sequence[str] = ()
     licence: str = ""
-    """As the reply states it."""
+    """The terms of use that the reply states, if any."""
 
     @property
     def is_usable(self) -> bool:
         return bool(self.batches) or self.up_to_date
 
 
-def spans(most_days: int) -> Callable[[Days], list[Days]]:
-    """Splits days into as few pieces as it can, none longer than this from its first day to its last."""
-
-    def split(days: Days) -> list[Days]:
-        pieces: list[list[date]] = []
-        for day in reversed(days):
-            if not pieces or (pieces[-1][0] - day).days >= most_days:
-                pieces.append([])
-            pieces[-1].append(day)
-        return [piece[::-1] for piece in pieces]
-
-    return split
-
-
 @dataclass(frozen=True)
 class Feed:
-    """Something that a service publishes day after day."""
+    """Something that a service publishes day after day, such as a zone's prices."""
 
     name: str
-    read: Callable[[Days], Harvest]
-    """Asks for one piece. It may bring more than these days; values outside their span are dropped."""
+    read: Callable[[Days], Download]
+    """Downloads these days. Any values outside their span are dropped afterwards."""
     until: date
     """The last market day that could have been published by now."""
     since: date = FIRST_DAY
-    split: Callable[[Days], list[Days]] = lambda days: [days]
     columns: Collection[str] = ()
     """The values that it may bring. A day on which one of them has a gap is asked for again."""
+    most_days: int | None = None
+    """The longest span that one request may cover, for a service that is asked for spans of days."""
+    split: Callable[[Days], list[Days]] = lambda days: [days]
+    """Groups days by the file that holds them, for a service that has fixed files."""
     done: Collection[date] = ()
     """Days that are never asked for."""
     final_before: date = date.min
     """Gaps before this day will never be filled, so it is enough to ask once."""
-    is_divisible: bool = False
-    """Fewer days make a smaller reply."""
     path: str = ""
-    """Of its requests, where the service limits each path by itself."""
+    """The path of its requests, if the service has a rate limit for each path."""
 
     @property
     def has_prices(self) -> bool:
@@ -92,14 +79,14 @@ class Scope:
     """The days are named because their values are awaited, not to fill in the past."""
 
     def arrival(self, source: str) -> Arrival:
-        """For the cache's history, which tells from it since when each value has been known."""
+        """The entry for the cache's history. Its kind decides since when the values count as known."""
         is_backfill = (self.first or self.last or self.refetch) and not self.is_poll
         return Backfill(source) if is_backfill else Fetch(source)
 
 
 @dataclass(frozen=True)
-class Visit:
-    """One fetch from one service."""
+class FetchContext:
+    """What a service's module needs to fetch for one market."""
 
     store: Store
     link: Link
@@ -118,7 +105,7 @@ class Visit:
     def today(self) -> date:
         return clock.market_day(self.now, self.market.timezone)
 
-    def store_batches(self, batches: Sequence[Batch], arrival: Arrival) -> Change:
+    def save(self, batches: Sequence[Batch], arrival: Arrival) -> Change:
         """Without batches it notes that the service was asked in vain, unless the market has nothing yet."""
         return self.store.add(batches, arrival) if batches or self.store.path.exists() else Change()
 
@@ -135,16 +122,18 @@ class Service:
     licence: str
     """The terms, and whom to credit."""
     serves: Callable[[Market], bool]
-    probe: Callable[[Visit], object]
+    probe: Callable[[FetchContext], object]
     """Sends one small request and reads the reply."""
-    feeds: Callable[[Visit], list[Feed]] = lambda visit: []
-    """Sends no request. The most urgent feed comes first."""
-    shared_job: Callable[[Sequence[Visit], Sequence[Outcome], Callable[[str], None]], SharedJob] | None = None
-    """In place of feeds, where one download serves all markets. Its last argument tells the user a line."""
+    feeds: Callable[[FetchContext], list[Feed]] = lambda context: []
+    """Lists the feeds, the most urgent first. Sends no request."""
+    shared_job: Callable[[Sequence[FetchContext], Sequence[Outcome], Callable[[str], None]], Job] | None = (
+        None
+    )
+    """In place of feeds, where one download serves all markets. Its last argument prints a line."""
     serves_neighbours: bool = True
     has_prices: bool = False
     has_volumes: Callable[[Market], bool] = lambda market: False
-    """Load and generation."""
+    """Whether it has a market's load and generation."""
     is_fallback: bool = False
     """Beside another default source of prices, it is asked only for the prices that are still missing."""
     restriction: Callable[[Market], str] = lambda market: ""
@@ -153,7 +142,6 @@ class Service:
     def terms(self, market: Market) -> str:
         return f"{self.licence} {self.restriction(market)}".strip()
 
-    def outcome(self, visit: Visit) -> Outcome:
-        """Before anything has been asked."""
-        terms = self.licence if visit.is_neighbour else self.terms(visit.market)
-        return Outcome(self.name, visit.market.name, self.access.host(), [terms], visit.is_neighbour)
+    def empty_outcome(self, context: FetchContext) -> Outcome:
+        terms = self.licence if context.is_neighbour else self.terms(context.market)
+        return Outcome(self.name, context.market.name, self.access.host(), [terms], context.is_neighbour)

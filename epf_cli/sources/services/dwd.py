@@ -21,7 +21,7 @@ from wetterdienst.util.network import File
 
 from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.market.clock import DAY, HOUR
-from epf_cli.sources.services.base import Days, Feed, Harvest, Service, Visit
+from epf_cli.sources.services.base import Days, Download, Feed, FetchContext, Service
 from epf_cli.sources.services.dwd_server import (
     ACCESS,
     LICENCE,
@@ -114,35 +114,37 @@ def _archives(link: Link, folder: str) -> list[str]:
     raise ServiceError("The folder lists no files.")
 
 
-def _read(visit: Visit, station: Station, variable: str, days: Days) -> Harvest:
-    first_recent = visit.today - _RECENT
-    periods = ["recent"] * (days[-1] >= first_recent) + ["historical"] * (days[0] < first_recent)
+def _read(context: FetchContext, station: Station, variable: str, days: Days) -> Download:
+    first_recent = context.today - _RECENT
+    periods = ["recent"] if days[-1] >= first_recent else []
+    if days[0] < first_recent:
+        periods.append("historical")
     found = []
     for period in periods:
         parameter = getattr(VARIABLES[variable], period)
         folder = _folder(parameter, period)
         found += [
-            parse(visit.link.get(folder + name).content, parameter, visit.span(days)[0])
-            for name in _archives(visit.link, folder)
+            parse(context.link.get(folder + name).content, parameter, context.span(days)[0])
+            for name in _archives(context.link, folder)
             if f"_{station.observation_id}_" in name
         ]
     if not found:
-        return Harvest()
+        return Download()
     values = reduce(pd.Series.combine_first, found).round(2).to_frame(f"{station.place}__{variable}")
-    return Harvest([Batch(NAME, Resolution.HOUR, values)])
+    return Download([Batch(NAME, Resolution.HOUR, values)])
 
 
-def _feeds(visit: Visit) -> list[Feed]:
+def _feeds(context: FetchContext) -> list[Feed]:
     # The historical files hold decades, some 200 MB in all, and a forecast needs none of them.
-    is_backfill = visit.scope.first or visit.scope.last
+    is_backfill = context.scope.first or context.scope.last
     return [
         Feed(
             column := f"{station.place}__{variable}",
-            partial(_read, visit, station, variable),
-            visit.today - DAY,
-            _FIRST_DAY if is_backfill else visit.today - _RECENT,
+            partial(_read, context, station, variable),
+            context.today - DAY,
+            _FIRST_DAY if is_backfill else context.today - _RECENT,
             columns=[column],
-            final_before=visit.today - _RECENT,
+            final_before=context.today - _RECENT,
         )
         for station in STATIONS
         for variable in VARIABLES
@@ -156,5 +158,5 @@ SERVICE = Service(
     serves=is_german,
     feeds=_feeds,
     serves_neighbours=False,
-    probe=lambda visit: _archives(visit.link, _folder(VARIABLES["wind_speed"].recent, "recent")),
+    probe=lambda context: _archives(context.link, _folder(VARIABLES["wind_speed"].recent, "recent")),
 )

@@ -56,5 +56,5 @@ def unpacked(archive: ZipFile, name: str) -> BytesIO:
 def listed(link: Link, folder: str, suffix: str) -> list[str]:
     """The names of a folder's files that end like this."""
     return sorted(
-        set(re.findall(rf'href="(?:[^"]*/)?([\w.-]+{re.escape(suffix)})"', link.index(folder).text))
+        set(re.findall(rf'href="(?:[^"]*/)?([\w.-]+{re.escape(suffix)})"', link.get_once(folder).text))
     )

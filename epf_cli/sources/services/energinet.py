@@ -9,8 +9,8 @@ from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.cache.store import Store
 from epf_cli.market.clock import DAY
 from epf_cli.market.zones import ZONES
-from epf_cli.sources.services.access import Access
-from epf_cli.sources.services.base import Days, Feed, Harvest, Service, Visit
+from epf_cli.sources.services.access import Access, Pace
+from epf_cli.sources.services.base import Days, Download, Feed, FetchContext, Service
 from epf_cli.sources.services.link import ServiceError
 from epf_cli.sources.services.table import SERVICES
 
@@ -35,13 +35,17 @@ def parse(reply: dict) -> pd.DataFrame:
     return prices.groupby(level="date").last().round(3).to_frame(_COLUMN)
 
 
-def _read(visit: Visit, days: Days) -> Harvest:
+def _read(context: FetchContext, days: Days) -> Download:
+    """The service rations requests, so all markets share one. The market that lacks most asks first."""
+    channel = context.link.channel
+    first = channel.first_day_asked = min(days[0], channel.first_day_asked)
+    last = min(context.scope.last or date.max, context.today - DAY)
     # The end is exclusive, and a limit of zero means all records.
-    span = {"start": f"{days[0]}T00:00", "end": f"{days[-1] + DAY}T00:00", "limit": 0}
-    prices = parse(visit.link.get("/dataset/GasDailyBalancingPrice", span).json())
-    if prices.empty:
-        return Harvest(up_to_date=days[0] >= visit.today - _USUAL_DELAY)
-    return Harvest([Batch(NAME, Resolution.DAY, prices)])
+    span = {"start": f"{first}T00:00", "end": f"{last + DAY}T00:00", "limit": 0}
+    prices = parse(context.link.get_once("/dataset/GasDailyBalancingPrice", span).json())
+    if prices.loc[str(days[0]) :].empty:
+        return Download(up_to_date=days[0] >= context.today - _USUAL_DELAY)
+    return Download([Batch(NAME, Resolution.DAY, prices)])
 
 
 def _has_imported_gas(store: Store) -> bool:
@@ -49,19 +53,20 @@ def _has_imported_gas(store: Store) -> bool:
     return any(_COLUMN in batch.values for source in imported for batch in store.values(source))
 
 
-def _feeds(visit: Visit) -> list[Feed]:
+def _feeds(context: FetchContext) -> list[Feed]:
     """Two hubs' prices, perhaps in two units, would make one series with steps in it."""
-    if _has_imported_gas(visit.store):
+    if _has_imported_gas(context.store):
         return []
-    return [Feed(_COLUMN, partial(_read, visit), visit.today - DAY, _FIRST_DAY, columns=[_COLUMN])]
+    return [Feed(_COLUMN, partial(_read, context), context.today - DAY, _FIRST_DAY, columns=[_COLUMN])]
 
 
 SERVICE = Service(
     NAME,
-    Access(("api.energidataservice.dk",), "EPF_ENERGINET_URL"),
+    # In August 2025 it announced a limit of one request a minute for each dataset.
+    Access(("api.energidataservice.dk",), "EPF_ENERGINET_URL", pace=Pace(per_minute=1, burst=1)),
     "CC BY 4.0, Energinet (www.energidataservice.dk).",
     serves=lambda market: market.name in ZONES and market.currency == "EUR",
     feeds=_feeds,
-    probe=lambda visit: _read(visit, [visit.today - _USUAL_DELAY]),
+    probe=lambda context: _read(context, [context.today - _USUAL_DELAY]),
     serves_neighbours=False,
 )

@@ -16,11 +16,10 @@ from epf_cli.sources.services.base import (
     FIRST_DAY,
     LAST_JOINT_DAY,
     Days,
+    Download,
     Feed,
-    Harvest,
+    FetchContext,
     Service,
-    Visit,
-    spans,
 )
 from epf_cli.sources.services.link import NotThereError, ServiceError
 
@@ -96,44 +95,50 @@ def forecast(column: str, reply: dict) -> Columns:
     return {column: reply["forecast_values"]}
 
 
-def parse(reply: dict, columns_of: Callable[[dict], Columns], market: Market) -> Harvest:
+def parse(reply: dict, columns_of: Callable[[dict], Columns], market: Market) -> Download:
     if not reply["unix_seconds"]:
-        return Harvest()
+        return Download()
     times = pd.to_datetime(reply["unix_seconds"], unit="s", utc=True).as_unit("us").rename("time")
     columns = {name: values for name, values in columns_of(reply).items() if values}
-    return Harvest(
+    return Download(
         by_resolution(pd.DataFrame(columns, times, dtype=float), NAME, market.timezone),
-        notes=["The service is about to retire this interface. Upgrade epf."] * bool(reply.get("deprecated")),
+        notes=["The service is about to retire this interface. Upgrade epf."]
+        if reply.get("deprecated")
+        else [],
         licence=reply.get("license_info") or "",
     )
 
 
 def _read(
-    visit: Visit, path: str, asked: Mapping[str, str], columns_of: Callable[[dict], Columns], days: Days
-) -> Harvest:
+    context: FetchContext,
+    path: str,
+    asked: Mapping[str, str],
+    columns_of: Callable[[dict], Columns],
+    days: Days,
+) -> Download:
     # Plain dates would mean the country's days, which in Romania are not the market's. The end is inclusive.
-    start, end = visit.span(days)
+    start, end = context.span(days)
     span = {"start": f"{start:%Y-%m-%dT%H:%MZ}", "end": f"{end - timedelta(minutes=1):%Y-%m-%dT%H:%MZ}"}
     try:
-        reply = visit.link.get(path, {**asked, **span}).json()
+        reply = context.link.get(path, {**asked, **span}).json()
     except NotThereError:
         # This service, unlike the others, answers 404 for days that it has no data of.
-        return Harvest()
-    harvest = parse(reply, columns_of, visit.market)
-    if visit.is_neighbour and path == "/price" and _RESTRICTED.search(harvest.licence):
-        return Harvest(faults=["Its prices were left out, since the reply restricts their use."])
-    return harvest
+        return Download()
+    download = parse(reply, columns_of, context.market)
+    if context.is_neighbour and path == "/price" and _RESTRICTED.search(download.licence):
+        return Download(faults=["Its prices were left out, since the reply restricts their use."])
+    return download
 
 
-def _feeds(visit: Visit) -> list[Feed]:
-    name, tomorrow = visit.market.name, visit.today + DAY
+def _feeds(context: FetchContext) -> list[Feed]:
+    name, tomorrow = context.market.name, context.today + DAY
 
     def feed(
         label: str, path: str, asked: Mapping[str, str], columns_of: Callable[[dict], Columns], **more: Any
     ) -> Feed:
-        split = spans(_MOST_PRICE_DAYS if path == "/price" else _MOST_DAYS)
-        read = partial(_read, visit, path, asked, columns_of)
-        return Feed(label, read, split=split, is_divisible=True, path=path, **more)
+        most_days = _MOST_PRICE_DAYS if path == "/price" else _MOST_DAYS
+        read = partial(_read, context, path, asked, columns_of)
+        return Feed(label, read, most_days=most_days, path=path, **more)
 
     eras: list[tuple[str, date, date]] = [(ZONE_NAMES[name], FIRST_DAY, tomorrow)]
     if name == "DE":
@@ -147,20 +152,25 @@ def _feeds(visit: Visit) -> list[Feed]:
     country = {"country": name.lower()}
     feeds.append(
         feed(
-            "load and generation", "/public_power", country, power, until=visit.today, columns=_POWER.values()
+            "load and generation",
+            "/public_power",
+            country,
+            power,
+            until=context.today,
+            columns=_POWER.values(),
         )
     )
-    renewables = ["wind_onshore", "solar"] + ["wind_offshore"] * (name in _WITH_OFFSHORE_WIND)
+    kinds = ["load", "wind_onshore", "solar"] + (["wind_offshore"] if name in _WITH_OFFSHORE_WIND else [])
     # Each takes a turn of the rate limit, and only the load's is out before the auction.
-    for kind in ["load"] + renewables * (not visit.is_neighbour):
+    for kind in ["load"] if context.is_neighbour else kinds:
         column, asked = f"{kind}_forecast", country | {"production_type": kind, "forecast_type": "day-ahead"}
         read = partial(forecast, column)
         feeds.append(feed(column, "/public_power_forecast", asked, read, until=tomorrow, columns=[column]))
     return feeds
 
 
-def _probe(visit: Visit) -> None:
-    if not _feeds(visit)[0].read([visit.today - DAY]).is_usable:
+def _probe(context: FetchContext) -> None:
+    if not _feeds(context)[0].read([context.today - DAY]).is_usable:
         raise ServiceError("It has no prices for yesterday.")
 
 

@@ -21,11 +21,10 @@ from epf_cli.sources.services.base import (
     FIRST_DAY,
     LAST_JOINT_DAY,
     Days,
+    Download,
     Feed,
-    Harvest,
+    FetchContext,
     Service,
-    Visit,
-    spans,
 )
 from epf_cli.sources.services.entsoe_xml import NO_DATA, Period, periods
 from epf_cli.sources.services.link import Link, ServiceError
@@ -109,7 +108,7 @@ class _Session:
         return self._link.get("/api", asked, headers={"SECURITY_TOKEN": self._link.access.key})
 
 
-def parse(document: str, item: Item, market: Market, now: datetime | None = None) -> Harvest:
+def parse(document: str, item: Item, market: Market, now: datetime | None = None) -> Download:
     unit = f"{market.currency}/MWH" if item.auction else "MAW"
     wanted = [(column, period) for period in periods(document) if (column := item.column(period))]
     batches = [
@@ -123,7 +122,7 @@ def parse(document: str, item: Item, market: Market, now: datetime | None = None
         for column, period in wanted
         if period.values.index[0] not in covered
     ]
-    return Harvest(joined(batches), faults=list(dict.fromkeys(faults)))
+    return Download(joined(batches), faults=list(dict.fromkeys(faults)))
 
 
 def _values(period: Period, column: str, now: datetime | None) -> pd.Series:
@@ -132,19 +131,19 @@ def _values(period: Period, column: str, now: datetime | None) -> pd.Series:
     return period.values.iloc[: period.last_position] if is_unfinished else period.values
 
 
-def _read(visit: Visit, item: Item, area: Area, days: Days) -> Harvest:
+def _read(context: FetchContext, item: Item, area: Area, days: Days) -> Download:
     # The client logs its key, so it is given none.
-    client = EntsoeRawClient("withheld", _Session(visit.link), retry_count=1)  # type: ignore[arg-type]
-    sequence = {"sequence": item.auction} if item.auction and visit.market.name in WITH_EXAA else {}
+    client = EntsoeRawClient("withheld", _Session(context.link), retry_count=1)  # type: ignore[arg-type]
+    sequence = {"sequence": item.auction} if item.auction and context.market.name in WITH_EXAA else {}
     try:
-        document = item.query(client, area, *map(pd.Timestamp, visit.span(days)), **sequence)
+        document = item.query(client, area, *map(pd.Timestamp, context.span(days)), **sequence)
     except NoMatchingDataError:
-        return Harvest()
+        return Download()
     except ServiceError as error:
         if NO_DATA in str(error):
-            return Harvest()
+            return Download()
         raise
-    return parse(document, item, visit.market, visit.now)
+    return parse(document, item, context.market, context.now)
 
 
 def area_of(market: Market) -> Area:
@@ -153,14 +152,14 @@ def area_of(market: Market) -> Area:
     return Area[re.sub(r"(\d)", r"_\1", name).replace("-", "_")]
 
 
-def _feeds(visit: Visit) -> list[Feed]:
-    market, feeds, split = visit.market, [], spans(_MOST_DAYS)
+def _feeds(context: FetchContext) -> list[Feed]:
+    market, feeds = context.market, []
     for name, item in ITEMS.items():
         if item.auction == 2 and market.name not in WITH_EXAA:
             continue
-        if visit.is_neighbour and name in _OWN_ZONE_ONLY:
+        if context.is_neighbour and name in _OWN_ZONE_ONLY:
             continue
-        until = visit.today + item.days_ahead * DAY
+        until = context.today + item.days_ahead * DAY
         eras: list[tuple[Area, date, date]] = [(area_of(market), FIRST_DAY, until)]
         if market.name == "DE":
             # The joint zone's price was Germany's, but its load and generation include Austria's.
@@ -168,7 +167,7 @@ def _feeds(visit: Visit) -> list[Feed]:
             eras = [(Area.DE_LU, LAST_JOINT_DAY + DAY, until), (earlier, FIRST_DAY, LAST_JOINT_DAY)]
         columns = list(item.columns.values())
         feeds += [
-            Feed(name, partial(_read, visit, item, area), last, first, split, columns, is_divisible=True)
+            Feed(name, partial(_read, context, item, area), last, first, columns, _MOST_DAYS)
             for area, first, last in eras
         ]
     return feeds
@@ -190,7 +189,7 @@ SERVICE = Service(
     "ENTSO-E Transparency Platform, under its terms of use; republishing prices is restricted.",
     serves=lambda market: market.name in ZONES,
     feeds=_feeds,
-    probe=lambda visit: _read(visit, ITEMS["price"], area_of(visit.market), [visit.today]),
+    probe=lambda context: _read(context, ITEMS["price"], area_of(context.market), [context.today]),
     has_prices=True,
     has_volumes=lambda market: True,
 )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from math import inf
 
 from epf_cli.cache.parquet import DamagedFileError
@@ -14,23 +15,23 @@ from epf_cli.market import clock
 from epf_cli.market.clock import DAY
 from epf_cli.market.neighbours import neighbours_of
 from epf_cli.progress import Progress, no_progress
-from epf_cli.sources.services.base import Scope, Service, Visit
-from epf_cli.sources.services.doubts import doubted_days
+from epf_cli.sources.services.base import FetchContext, Scope, Service
 from epf_cli.sources.services.feed_job import FeedJob
-from epf_cli.sources.services.jobs import Job, Outcome, Piece, SharedJob
+from epf_cli.sources.services.jobs import Job, Outcome
 from epf_cli.sources.services.link import Channel, Link
-from epf_cli.sources.services.missing_prices import days_to_fill, days_without_prices
+from epf_cli.sources.services.missing import days_to_fill, days_without_prices, doubted_days
 from epf_cli.sources.services.plan import days_between
 from epf_cli.sources.services.scheduler import Scheduler
-from epf_cli.sources.services.table import chosen_services, neighbours_services
+from epf_cli.sources.services.table import chosen_services, neighbours_services, service
 
 HISTORY_DAYS = 3 * 365 + 1
 SAVE_EVERY_SECONDS = 20.0
-# Within a budget, one reply may take a third of it, or this long, so that a smaller request can follow.
+# Within a budget, one reply may take a third of it, or this long, so that other requests get their turn.
 _LEAST_PATIENCE_SECONDS = 120.0
 NEIGHBOURS_SECONDS = 300.0
 """Neighbours get this long from the start of a fetch, and at most half of its budget."""
-_LOOK_UP_SECONDS = 0.25
+# How often the main thread looks at the clock while no answer comes.
+_POLL_SECONDS = 0.25
 
 Say = Callable[[str], None]
 
@@ -65,7 +66,7 @@ def fetch_markets(
 ) -> list[Outcome]:
     """`fetch` for several markets side by side, each from the named sources or else its default ones.
 
-    After so many `seconds` nothing more is waited for, and what has come is stored. `announce` is told of a
+    After `seconds` nothing more is waited for, and what has come is stored. `announce` is told of a
     large download before it starts. The neighbours' outcomes come last.
     """
     with ExitStack() as ending:
@@ -77,95 +78,94 @@ def fetch_markets(
                 neighbour = Store(store.cache, zone)
                 services = neighbours_services(neighbour.market, names)
                 fetching.include(neighbour, services, is_named=bool(names), is_neighbour=True)
-        fetching.share(announce)
-        fetching.run(progress)
-    return fetching.outcomes()
+        return fetching.run(progress, announce)
 
 
 def own(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Those of the markets that were asked for."""
+    """The outcomes of the markets that were asked for, without their neighbours'."""
     return [outcome for outcome in outcomes if not outcome.is_neighbour]
 
 
-def nothing_came(outcomes: Sequence[Outcome]) -> bool:
-    """Whether the fetch failed as a whole."""
+def all_failed(outcomes: Sequence[Outcome]) -> bool:
     return any(outcome.faults for outcome in outcomes) and not any(outcome.delivered for outcome in outcomes)
 
 
 @dataclass
-class _Zone:
-    """One market's jobs."""
-
+class _MarketJobs:
     store: Store
     is_neighbour: bool
     days: list[date]
     jobs: list[FeedJob]
     fallback: FeedJob | None
-    """It is asked for the prices that the other jobs do not bring."""
-    fallback_due: float | None
-    """When it is asked at the latest, by the monotonic clock. None once it has been."""
+    """The job that is still to be asked for the prices that the others do not bring."""
+    fallback_due: float
+    """When it is asked at the latest, by the monotonic clock."""
 
     @property
     def price_jobs(self) -> list[FeedJob]:
-        return [job for job in self.jobs if job.service.has_prices and job is not self.fallback]
+        return [job for job in self.jobs if job.service.has_prices and not job.is_fallback]
 
     @property
-    def regular_jobs(self) -> list[FeedJob]:
-        """The fallback is among them if no other source has the market's load and generation."""
+    def first_jobs(self) -> list[FeedJob]:
+        """The fallback is among them only if no other source has the market's load and generation."""
         has_volumes = any(job.service.has_volumes(self.store.market) for job in self.price_jobs)
-        return [job for job in self.jobs if not (job is self.fallback and has_volumes)]
+        return [job for job in self.jobs if not (job.is_fallback and has_volumes)]
 
-    def first_pieces(self) -> list[tuple[Job, list[Piece]]]:
-        # Judging takes a while. A neighbour's last days are asked for again in any case.
-        doubted = {} if self.is_neighbour else doubted_days(self.store)
-        return [
-            (job, job.pieces(self.days, doubted, lambda feed: not feed.has_prices))
-            if job is self.fallback
-            else (job, job.pieces(self.days, doubted))
-            for job in self.regular_jobs
-        ]
+    def finish(self) -> list[Outcome]:
+        jobs = [job for job in self.jobs if job.was_asked or not job.is_fallback]
+        for job in jobs:
+            job.finish()
+        # A recent day that has been traded, and whose prices no source has, is the first source's fault.
+        priced = {day for job in jobs for day in job.priced_days}
+        for job in self.price_jobs[:1]:
+            if job.priced_days and not job.outcome.faults:
+                lacking = sorted(day for day in job.traded_days_asked - priced if day > min(priced))
+                if days := days_without_prices(self.store, lacking, job.context.today):
+                    listed = ", ".join(map(str, days))
+                    job.outcome.faults.append(f"It has no prices for {listed}, although the auction is over.")
+        return [job.outcome for job in jobs]
 
 
 class _Fetch:
+    """One fetch for several markets, which share each service's rate limit and one budget of time."""
+
     def __init__(self, scope: Scope, seconds: float, tell: Say | None, ending: ExitStack) -> None:
         self._scope, self._seconds, self._tell, self._ending = scope, seconds, tell, ending
         self._now, self._started = clock.now(), time.monotonic()
         self._saved = self._started
         self._channels: dict[str, Channel] = {}
-        self._zones: list[_Zone] = []
+        self._markets: dict[str, _MarketJobs] = {}
         self._jobs: list[Job] = []
-        self._shared_visits: dict[str, tuple[Service, list[Visit]]] = {}
-        self._shared_jobs: list[SharedJob] = []
+        self._shared_contexts: dict[str, list[FetchContext]] = {}
         self._scheduler = Scheduler()
 
     def include(
         self, store: Store, services: Sequence[Service], is_named: bool, is_neighbour: bool = False
     ) -> None:
         """Sends no request yet. A market that is included already stays as it is."""
-        if any(zone.store.market == store.market for zone in self._zones):
+        if store.market.name in self._markets:
             return
         days = _days(self._scope, clock.market_day(self._now, store.market.timezone))
         seconds = min(self._seconds / 2, NEIGHBOURS_SECONDS) if is_neighbour else self._seconds
+        # The credibility checks take a while, and a neighbour's last days are asked for again in any case.
+        doubted = cache(lambda: {} if is_neighbour else doubted_days(store))
         jobs = []
-        for found in services:
-            visit = Visit(store, self._link(found, seconds), self._now, self._scope, is_neighbour, is_named)
-            if found.shared_job:
-                self._shared_visits.setdefault(found.name, (found, []))[1].append(visit)
+        for one in services:
+            context = FetchContext(
+                store, self._link(one, seconds), self._now, self._scope, is_neighbour, is_named
+            )
+            if one.shared_job:
+                self._shared_contexts.setdefault(one.name, []).append(context)
             else:
-                jobs.append(FeedJob(found, visit))
+                jobs.append(FeedJob(one, context, days, doubted))
         fallback = None
-        if not is_named and any(found.has_prices and not found.is_fallback for found in services):
+        if not is_named and any(one.has_prices and not one.is_fallback for one in services):
             fallback = next((job for job in jobs if job.service.is_fallback), None)
-        due = self._started + seconds / 2 if fallback else None
-        self._zones.append(_Zone(store, is_neighbour, days, jobs, fallback, due))
+        if fallback:
+            fallback.is_fallback = True
+        due = self._started + seconds / 2
+        self._markets[store.market.name] = _MarketJobs(store, is_neighbour, days, jobs, fallback, due)
         self._jobs += jobs
-
-    def share(self, announce: Say) -> None:
-        """Sets up the jobs that serve all the markets at once. Call it when all are included."""
-        for found, visits in self._shared_visits.values():
-            assert found.shared_job
-            self._shared_jobs.append(found.shared_job(visits, list(map(found.outcome, visits)), announce))
-        self._jobs += self._shared_jobs
 
     def _link(self, service: Service, seconds: float) -> Link:
         if service.name not in self._channels:
@@ -173,87 +173,79 @@ class _Fetch:
         left, patience = self._started + seconds - time.monotonic(), max(seconds / 3, _LEAST_PATIENCE_SECONDS)
         return Link(self._channels[service.name], self._tell, left, patience)
 
-    def run(self, progress: Progress) -> None:
+    def run(self, progress: Progress, announce: Say) -> list[Outcome]:
+        shared_jobs = []
+        for name, contexts in self._shared_contexts.items():
+            found = service(name)
+            assert found.shared_job
+            shared_jobs.append(found.shared_job(contexts, list(map(found.empty_outcome, contexts)), announce))
+        self._jobs += shared_jobs
+        self._download(shared_jobs, progress)
+        outcomes = []
+        for job in shared_jobs:
+            job.finish()
+        for name, market in self._markets.items():
+            outcomes += market.finish()
+            outcomes += [one for job in shared_jobs for one in job.outcomes if one.market == name]
+        return outcomes
+
+    def _download(self, shared_jobs: Sequence[Job], progress: Progress) -> None:
         """Saves as it goes and at the end, so that an interrupted fetch is not lost."""
-        scheduler = self._scheduler
+        scheduler, markets = self._scheduler, self._markets.values()
+        own_jobs = [job for market in markets if not market.is_neighbour for job in market.first_jobs]
+        neighbours_jobs = [job for market in markets if market.is_neighbour for job in market.first_jobs]
         with ExitStack() as ending:
+            # These run in reverse: first the requests stop, and then what has come is saved.
             for job in self._jobs:
                 ending.callback(job.save)
             ending.callback(scheduler.close)
             for job in self._jobs:
                 ending.callback(job.link.stop)
-            scheduler.add([(job, job.pieces()) for job in self._shared_jobs])
-            for is_neighbour in (False, True):
-                zones = [zone for zone in self._zones if zone.is_neighbour == is_neighbour]
-                scheduler.add([work for zone in zones for work in zone.first_pieces()])
+            for jobs in (shared_jobs, own_jobs, neighbours_jobs):
+                scheduler.add({job: job.first_tasks() for job in jobs})
             self._call_fallbacks()
-            while scheduler.open_pieces:
-                for _ in progress(range(scheduler.open_pieces), "Fetching"):
-                    self._take_one()
+            while scheduler.open_tasks:
+                for _ in progress(range(scheduler.open_tasks), "Fetching"):
+                    self._await_one_task()
 
-    def _take_one(self) -> None:
+    def _await_one_task(self) -> None:
         job = None
         while not job:
-            job = self._scheduler.take(_LOOK_UP_SECONDS)
+            job = self._scheduler.hand_over_answer(_POLL_SECONDS)
             if job and job.link.stopped and not job.is_for_neighbour:
-                self._spare_neighbours(job.source)
+                self._stop_neighbours(job.source)
             self._call_fallbacks()
             if time.monotonic() - self._saved > SAVE_EVERY_SECONDS:
                 for each in self._jobs:
                     each.save()
                 self._saved = time.monotonic()
 
-    def _spare_neighbours(self, source: str) -> None:
-        """A service that has been given up for the user's own market is not pressed for the others."""
+    def _stop_neighbours(self, source: str) -> None:
+        """A service that has been given up for the user's own market is not asked for the others."""
         for job in self._jobs:
             if job.source == source and job.is_for_neighbour and not job.link.stopped:
                 job.link.stop()
-                job.outcomes[0].unfinished = bool(job.open_pieces)
+                job.outcomes[0].unfinished = bool(job.open_tasks)
 
     def _call_fallbacks(self) -> None:
         """Each is called once the other sources of prices have ended, or have used half of the budget."""
-        for zone in self._zones:
+        markets = self._markets.values()
+        for market in markets:
             # The neighbours must not use up the rate limit that the user's own prices may yet need.
-            if zone.is_neighbour and any(one.fallback_due for one in self._zones if not one.is_neighbour):
+            if market.is_neighbour and any(one.fallback for one in markets if not one.is_neighbour):
                 return
-            if zone.fallback is None or zone.fallback_due is None:
+            fallback, others = market.fallback, market.price_jobs
+            is_early = time.monotonic() < market.fallback_due and any(job.open_tasks for job in others)
+            if not fallback or is_early:
                 continue
-            if time.monotonic() < zone.fallback_due and any(job.open_pieces for job in zone.price_jobs):
-                continue
-            zone.fallback_due, rivals = None, zone.price_jobs
-            for job in rivals:
+            market.fallback = None
+            for job in others:
                 job.save()
-            # Whichever source the damaged file belongs to has named it.
+            # A damaged file is reported by the job of the source that it belongs to.
             with suppress(DamagedFileError):
-                sound = all(job.is_sound for job in rivals)
-                if missing := days_to_fill(zone.store, zone.fallback.source, zone.days, self._now, sound):
-                    pieces = zone.fallback.pieces(missing, {}, lambda feed: feed.has_prices)
-                    self._scheduler.add([(zone.fallback, pieces)])
-
-    def outcomes(self) -> list[Outcome]:
-        found = []
-        for shared in self._shared_jobs:
-            shared.finish()
-        for zone in self._zones:
-            jobs = [job for job in zone.jobs if job is not zone.fallback or job.was_asked]
-            for job in jobs:
-                job.finish(is_fallback=job is zone.fallback)
-            _name_missing_prices(zone)
-            found += [job.outcome for job in jobs]
-            name = zone.store.market.name
-            found += [one for shared in self._shared_jobs for one in shared.outcomes if one.market == name]
-        return found
-
-
-def _name_missing_prices(zone: _Zone) -> None:
-    """A recent day that has been traded, and whose prices no source has, is the first source's fault."""
-    priced = {day for job in zone.jobs for day in job.priced_days}
-    for job in zone.price_jobs[:1]:
-        if job.priced_days and not job.outcome.faults:
-            lacking = sorted(day for day in job.traded_days_asked - priced if day > min(priced))
-            if days := days_without_prices(zone.store, lacking, job.visit.today):
-                listed = ", ".join(map(str, days))
-                job.outcome.faults.append(f"It has no prices for {listed}, although the auction is over.")
+                are_complete = all(job.is_complete for job in others)
+                if days := days_to_fill(market.store, fallback.source, market.days, self._now, are_complete):
+                    self._scheduler.add({fallback: fallback.price_tasks(days)})
 
 
 def _days(scope: Scope, today: date) -> list[date]:

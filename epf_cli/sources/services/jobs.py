@@ -1,7 +1,7 @@
-"""A job is one service's share of a fetch. It is done in pieces, and reports an outcome."""
+"""A job is one service's share of a fetch. It is done in tasks, and reports an outcome."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -13,10 +13,11 @@ from epf_cli.sources.services.link import Link, OutOfTimeError, OverloadError, S
 
 T = TypeVar("T")
 
-# A service that has brought nothing yet is given up sooner: once each connection has failed this often.
-_MOST_FAILURES_IN_A_ROW, _MOST_FIRST_FAILURES = 16, 3
-# It may have cost minutes.
-_FAILURES_FOR_AN_OVERLOAD = 3
+# A service is given up after this many failed tasks in a row. One that has sent nothing yet is given up
+# sooner, once each of its connections has failed `_FIRST_FAILURES` times.
+_FAILURES_IN_A_ROW, _FIRST_FAILURES = 16, 3
+# A timeout may have cost minutes, so it counts as this many failures.
+_FAILURES_FOR_A_TIMEOUT = 3
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Outcome:
     newest: datetime | None = None
     """The last interval that came."""
     days: set[date] = field(default_factory=set)
-    """Those for which values came."""
+    """The market days for which values came."""
     faults: list[str] = field(default_factory=list)
     """Why something that should have come did not. The next fetch asks for it again."""
     notes: list[str] = field(default_factory=list)
@@ -61,36 +62,40 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Task:
     """A few requests whose result can be stored by itself."""
 
-    urgency: tuple[float, ...]
+    priority: tuple[float, ...]
     """The lowest goes first."""
-    task: Any
-    """What the job needs to know to ask for it."""
+    subject: Any
+    """What is to be downloaded, in the job's own terms."""
     path: str = ""
-    """Of its requests, where the service limits each path by itself."""
+    """The path of its requests, if the service has a rate limit for each path."""
 
 
 class Job(ABC):
-    """Only `ask` runs in other threads than the main one."""
+    """Only `download` runs in other threads than the main one."""
 
     def __init__(self, source: str, link: Link, outcomes: Sequence[Outcome]) -> None:
         self.source, self.link, self.outcomes = source, link, outcomes
-        self.open_pieces = 0
-        self._failures_left = _MOST_FIRST_FAILURES * max(link.access.connections, 2)
+        self.open_tasks = 0
+        self._failures_left = _FIRST_FAILURES * max(link.access.connections, 2)
 
     @property
     def is_for_neighbour(self) -> bool:
         return all(outcome.is_neighbour for outcome in self.outcomes)
 
     @abstractmethod
-    def ask(self, task: Any) -> Any:
-        """Sends a piece's requests and reads the replies. A failure is returned, not raised."""
+    def first_tasks(self) -> list[Task]:
+        """Sends no request."""
 
     @abstractmethod
-    def take(self, piece: Piece, answer: Any) -> list[Piece]:
-        """Keeps what `ask` returned, and says which further pieces follow from it."""
+    def download(self, subject: Any) -> Any:
+        """Sends a task's requests and reads the replies. A failure is returned, not raised."""
+
+    @abstractmethod
+    def receive(self, subject: Any, answer: Any) -> list[Task]:
+        """Keeps what `download` returned, and says which further tasks follow from it."""
 
     @abstractmethod
     def save(self) -> None:
@@ -101,7 +106,7 @@ class Job(ABC):
         """Completes the outcomes, after the last `save`."""
 
     def attempt(self, read: Callable[[], T]) -> T | ServiceError | None:
-        """None if the service has been given up."""
+        """What `read` returns or raises, or None if the service has been given up."""
         if self.link.stopped:
             return None
         try:
@@ -111,24 +116,16 @@ class Job(ABC):
             return None if self.link.stopped else error
 
     def count_success(self) -> None:
-        self._failures_left = _MOST_FAILURES_IN_A_ROW
+        self._failures_left = _FAILURES_IN_A_ROW
 
     def count_failure(self, error: ServiceError) -> None:
         """Gives the service up if further requests would be in vain."""
         if isinstance(error, OutOfTimeError):
             return
-        self._failures_left -= _FAILURES_FOR_AN_OVERLOAD if isinstance(error, OverloadError) else 1
+        self._failures_left -= _FAILURES_FOR_A_TIMEOUT if isinstance(error, OverloadError) else 1
         if isinstance(error, UnavailableError) or self._failures_left <= 0:
             self.link.stop()
 
 
-class SharedJob(Job):
-    """Serves all the markets of a fetch at once."""
-
-    @abstractmethod
-    def pieces(self) -> list[Piece]:
-        """The first ones. Sends no request."""
-
-
-def add_new(lines: list[str], more: Iterable[str]) -> None:
+def add_new(lines: list[str], *more: str) -> None:
     lines.extend(line for line in more if line not in lines)

@@ -1,4 +1,8 @@
-"""The one way to a service: pacing, retries, deadlines, and errors that hold no key."""
+"""The one way to a service: rate limits, retries, deadlines, and errors that hold no key.
+
+The retries are not left to urllib3, which knows nothing of the fetch's deadline, does not repeat a reply that
+is cut off, and would let each thread find out for itself that the service has asked for a pause.
+"""
 
 import re
 import threading
@@ -6,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import date
 from math import inf
 from typing import Any
 from urllib.parse import quote_plus, urlencode, urlsplit
@@ -19,12 +24,13 @@ from epf_cli.sources.services.access import MEGABYTE, Access
 from epf_cli.sources.services.transfer import RangeIgnoredError, TooLargeError, Transfer, new_session
 
 RETRY_WAITS = (1.0, 2.0)
+"""The seconds before the second and the third attempt, after an error that may pass."""
 THROTTLED_WAIT = 30.0
-"""After a 429 that does not say how long to wait."""
+"""The seconds to wait after a 429 (too many requests) that does not say how long."""
 
-# For one request, however often the service says to come back later.
+# One request waits no longer in all, and no more often, when the service says to come back later.
 _MOST_THROTTLED_SECONDS, _MOST_THROTTLES = 300.0, 5
-# A request that took longer than this to fail is not repeated as it is.
+# A request that took longer than this to fail counts as a timeout, and is not repeated.
 _SLOW_FAILURE_SECONDS = 30.0
 _OVERLOAD_STATUSES = (408, 413, 504)
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -64,6 +70,11 @@ class Channel:
         self.access, self.session = access, new_session()
         self.quiet_until: dict[str, float] = defaultdict(float)
         """By origin: until when the service has asked to be left alone."""
+        self.replies: dict[str, requests.Response | ServiceError] = {}
+        """What `Link.get_once` has got, by path and query."""
+        self.reply_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.first_day_asked = date.max
+        """For a service whose reply is the same for all markets: the day from which they all ask."""
         self._lock = threading.Lock()
         self._paid_until: dict[str, float] = {}
 
@@ -71,7 +82,11 @@ class Channel:
         self.session.close()
 
     def delay(self, path: str, calls: float = 1, book: bool = False) -> float:
-        """How many seconds away the next turn on this path is."""
+        """How many seconds a request to this path must wait. With `book`, it is counted as sent then.
+
+        Each call moves a moment in the future on by its share of a minute. Requests may go out as long as
+        that moment is no more than a burst's worth of calls away.
+        """
         if (pace := self.access.pace) is None or not self._is_remote:
             return 0
         with self._lock:
@@ -97,14 +112,12 @@ class Link:
         seconds: float = inf,
         patience: float = inf,
     ) -> None:
-        """Nothing is waited for beyond so many `seconds` from now, and no reply for more than `patience`."""
+        """All waiting ends `seconds` from now, and one reply may take `patience` seconds at most."""
         self.channel, self.access = channel, channel.access
         self.requests = self.bytes = 0
         self._tell, self._patience = tell, min(patience, self.access.patience)
         self._deadline = time.monotonic() + seconds
         self._lock, self._stopped = threading.Lock(), threading.Event()
-        self._index_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._indexes: dict[str, requests.Response | ServiceError] = {}
 
     def stop(self) -> None:
         """Ends all waiting, and lets no further request out."""
@@ -123,12 +136,12 @@ class Link:
         host: str = "",
         calls: float = 1,
     ) -> requests.Response:
-        """A successful reply that is neither empty nor a web page. It counts as so many `calls`."""
+        """A successful reply that is neither empty nor a web page. `calls` is its cost in the rate limit."""
         # A turn that comes too late is not booked, since it would hold up other links.
         self._check_time(self.channel.delay(path, calls))
-        self._pause(self.channel.delay(path, calls, book=True))
+        self._wait(self.channel.delay(path, calls, book=True))
         query = f"?{urlencode(params)}" if params else ""
-        response = self._persist(host, path + query, headers or {})
+        response = self._get_with_retries(host, path + query, headers or {})
         if not response.content.strip():
             raise ServiceError("The reply was empty.")
         if _WEB_PAGE.match(response.content) and not path.endswith("/"):
@@ -137,17 +150,19 @@ class Link:
         response.encoding = "utf-8"
         return response
 
-    def index(self, path: str) -> requests.Response:
-        """Like `get`, for a list of files that many pieces need: it is asked for once."""
-        with self._lock:
-            lock = self._index_locks[path]
-        with lock:
-            if path not in self._indexes:
+    def get_once(self, path: str, params: Mapping[str, Any] | None = None) -> requests.Response:
+        """Like `get`, for a reply that many tasks or markets need: a fetch asks for it only once."""
+        key, replies = f"{path} {params}", self.channel.replies
+        with self.channel.reply_locks[key]:
+            if key not in replies:
                 try:
-                    self._indexes[path] = self.get(path)
+                    replies[key] = self.get(path, params)
                 except ServiceError as error:
-                    self._indexes[path] = error
-        if isinstance(found := self._indexes[path], ServiceError):
+                    # Another market's link may have more time than this one.
+                    if self.stopped or isinstance(error, OutOfTimeError):
+                        raise
+                    replies[key] = error
+        if isinstance(found := replies[key], ServiceError):
             raise type(found)(str(found))
         return found
 
@@ -167,20 +182,17 @@ class Link:
         if time.monotonic() + max(seconds, 0) >= self._deadline:
             raise OutOfTimeError(f"{self.access.host()} did not answer in time.")
 
-    def _pause(self, seconds: float) -> None:
-        self._check_time(seconds)
-        self._wait(seconds)
-
     def _wait(self, seconds: float) -> None:
         if self._stopped.wait(max(seconds, 0)):
             raise UnavailableError("The fetch was stopped.")
 
-    def _persist(self, host: str, target: str, headers: Mapping[str, str]) -> requests.Response:
+    def _get_with_retries(self, host: str, target: str, headers: Mapping[str, str]) -> requests.Response:
         origin, quiet_until = self.access.origin(host), self.channel.quiet_until
         waits = list(RETRY_WAITS)
         throttles: list[float] = []
         while True:
-            self._pause(quiet_until[origin] - time.monotonic())
+            self._check_time(pause := quiet_until[origin] - time.monotonic())
+            self._wait(pause)
             started = time.monotonic()
             answer = self._send(origin, target, headers)
             if isinstance(answer, requests.Response) and answer.status_code in (200, 206):
@@ -265,7 +277,7 @@ class Link:
         return text.replace(key, "***").replace(quote_plus(key), "***") if key else text
 
     def _quoted(self, text: str) -> str:
-        """Somebody else's words, fit for one line of a message."""
+        """A service's own text, made fit for one line of a message."""
         letters = self._scrubbed(text)[:_REASON_WITHIN_BYTES]
         printable = "".join(letter if letter.isprintable() else " " for letter in letters)
         return " ".join(printable.split())[:_LONGEST_REASON]

@@ -13,7 +13,7 @@ from wetterdienst.provider.dwd.mosmix.api import DWD_MOSMIX_L_SINGLE_PATH
 
 from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.market.clock import HOUR
-from epf_cli.sources.services.base import Days, Feed, Harvest, Service, Visit
+from epf_cli.sources.services.base import Days, Download, Feed, FetchContext, Service
 from epf_cli.sources.services.dwd_server import (
     ACCESS,
     LICENCE,
@@ -77,39 +77,39 @@ def _runs(link: Link, station: Station) -> dict[datetime, str]:
     }
 
 
-def _read(visit: Visit, station: Station, held: pd.DataFrame, age: int, days: Days) -> Harvest:
-    """The station's newest run, or the one so many before it. `held` says which columns stored runs have."""
-    runs = sorted(run for run in _runs(visit.link, station).items() if run[0] <= visit.now)
+def _read(context: FetchContext, station: Station, held: pd.DataFrame, age: int, days: Days) -> Download:
+    """The station's run that is `age` runs before the newest. `held` says which columns stored runs have."""
+    runs = sorted(run for run in _runs(context.link, station).items() if run[0] <= context.now)
     if age >= len(runs):
-        return Harvest()
+        return Download()
     run, path = runs[-1 - age]
     same_run = held[(held.index >= run) & (held.index <= run + AVAILABLE_AFTER)]
     if same_run.filter(regex=f"^{station.place}__").any(axis=None):
-        return Harvest(up_to_date=True)
-    issued = same_run.index[0] if len(same_run) else min(run + AVAILABLE_AFTER, visit.now)
-    named_for, values = parse(visit.link.get(path).content, station)
+        return Download(up_to_date=True)
+    issued = same_run.index[0] if len(same_run) else min(run + AVAILABLE_AFTER, context.now)
+    named_for, values = parse(context.link.get(path).content, station)
     if named_for != run:
         raise ServiceError(f"The file for {run:%Y-%m-%d %H} UTC holds another run.")
     absent = [name for name in _ELEMENTS if f"{station.place}__{name}" not in values]
-    return Harvest(
+    return Download(
         [Batch(NAME, Resolution.HOUR, pd.concat({issued: values}, names=["issued"]))],
         notes=[f"{station.place} has no {name}." for name in absent],
     )
 
 
-def _feeds(visit: Visit) -> list[Feed]:
+def _feeds(context: FetchContext) -> list[Feed]:
     # The server's runs are a few days old, so older months need not be read.
-    months = [batch.values.notna().groupby(level="issued").any() for batch in visit.store.outlooks(NAME, 2)]
+    months = [batch.values.notna().groupby(level="issued").any() for batch in context.store.outlooks(NAME, 2)]
     held = pd.concat(months).eq(True) if months else pd.DataFrame(index=pd.DatetimeIndex([], tz="UTC"))
     return [
-        Feed(station.place, partial(_read, visit, station, held, age), visit.today, visit.today)
+        Feed(station.place, partial(_read, context, station, held, age), context.today, context.today)
         for age in range(_MOST_RUNS_LISTED)
         for station in STATIONS
     ]
 
 
-def _probe(visit: Visit) -> None:
-    if not _runs(visit.link, STATIONS[0]):
+def _probe(context: FetchContext) -> None:
+    if not _runs(context.link, STATIONS[0]):
         raise ServiceError("The folder lists no runs.")
 
 

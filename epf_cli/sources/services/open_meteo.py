@@ -13,7 +13,7 @@ from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.market import clock
 from epf_cli.market.clock import DAY, HOUR
 from epf_cli.sources.services.access import Access, Pace
-from epf_cli.sources.services.base import Days, Feed, Harvest, Service, Visit, spans
+from epf_cli.sources.services.base import Days, Download, Feed, FetchContext, Service
 from epf_cli.sources.services.link import RefusedKeyError
 from epf_cli.sources.services.places import PLACES
 
@@ -80,10 +80,10 @@ def columns_of(place: str, series: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ask(
-    visit: Visit, host: str, names: Sequence[str], first: date, last: date, model: str = _MODEL
+    context: FetchContext, host: str, names: Sequence[str], first: date, last: date, model: str = _MODEL
 ) -> dict[str, pd.DataFrame]:
     """Each place's series over whole UTC days. A place that the service has nothing for is left out."""
-    places, key = PLACES[visit.market.name], visit.link.access.key
+    places, key = PLACES[context.market.name], context.link.access.key
     asked = {
         "latitude": ",".join(str(place.latitude) for place in places),
         "longitude": ",".join(str(place.longitude) for place in places),
@@ -97,7 +97,7 @@ def _ask(
     }
     calls = len(places) * max(1, len(names) / 10 * max(1, ((last - first).days + 1) / 14))
     headers = {"X-Api-Key": key} if key else {}
-    text = visit.link.get("/v1/forecast", asked, headers=headers, host=host, calls=calls).text
+    text = context.link.get("/v1/forecast", asked, headers=headers, host=host, calls=calls).text
     reply = json.loads(_BARE_NAN.sub("null", text))
     replies = reply if isinstance(reply, list) else [reply]
     answered = zip(places, replies, strict=True)
@@ -109,24 +109,24 @@ def _table(series: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, axis=1, sort=True) if tables else pd.DataFrame()
 
 
-def _harvest(values: pd.DataFrame) -> Harvest:
-    return Harvest([Batch(NAME, Resolution.HOUR, values)] if values.size else [])
+def _download(values: pd.DataFrame) -> Download:
+    return Download([Batch(NAME, Resolution.HOUR, values)] if values.size else [])
 
 
-def _past(visit: Visit, host: str, model: str, days: Days) -> Harvest:
-    return _harvest(_table(_ask(visit, host, list(_VARIABLES), days[0] - DAY, days[-1] + DAY, model)))
+def _past(context: FetchContext, host: str, model: str, days: Days) -> Download:
+    return _download(_table(_ask(context, host, list(_VARIABLES), days[0] - DAY, days[-1] + DAY, model)))
 
 
-def _outlook(visit: Visit, newest_held: pd.DataFrame | None, days: Days) -> Harvest:
+def _outlook(context: FetchContext, newest_held: pd.DataFrame | None, days: Days) -> Download:
     """The reply names no run, so it counts as issued when it is first seen."""
-    today = visit.now.date()
-    values = _table(_ask(visit, _LIVE, list(_VARIABLES), today, today + _OUTLOOK_DAYS * DAY))
+    today = context.now.date()
+    values = _table(_ask(context, _LIVE, list(_VARIABLES), today, today + _OUTLOOK_DAYS * DAY))
     if values.empty:
-        return Harvest()
-    values = values[values.index > visit.now - HOUR].dropna(how="all")
+        return Download()
+    values = values[values.index > context.now - HOUR].dropna(how="all")
     if newest_held is not None and newest_held.reindex_like(values).equals(values):
-        return Harvest(up_to_date=True)
-    return _harvest(pd.concat({visit.now: values}, names=["issued"]))
+        return Download(up_to_date=True)
+    return _download(pd.concat({context.now: values}, names=["issued"]))
 
 
 def rebuilt_runs(previous: pd.DataFrame, days: Days) -> pd.DataFrame:
@@ -150,62 +150,55 @@ def _previous_names(name: str) -> list[str]:
     return [f"{name}_previous_day{age}" for age in range(1, _PREVIOUS_DAYS + 1)]
 
 
-def _archive(visit: Visit, days: Days) -> Harvest:
+def _archive(context: FetchContext, days: Days) -> Download:
     names = [previous for name in _ARCHIVED for previous in _previous_names(name)]
-    series = _ask(visit, _PREVIOUS_RUNS, names, days[0], days[-1] + (_PREVIOUS_DAYS - 1) * DAY)
-    return _harvest(_table({place: rebuilt_runs(one, days) for place, one in series.items()}))
+    series = _ask(context, _PREVIOUS_RUNS, names, days[0], days[-1] + (_PREVIOUS_DAYS - 1) * DAY)
+    return _download(_table({place: rebuilt_runs(one, days) for place, one in series.items()}))
 
 
-def _if_in_plan(read: Callable[[Days], Harvest], days: Days) -> Harvest:
+def _if_in_plan(read: Callable[[Days], Download], days: Days) -> Download:
     """A key that is simply wrong has by now been refused by the live host, which is asked first."""
     try:
         return read(days)
     except RefusedKeyError:
-        return Harvest(notes=["The archives refused the key. They need the Professional plan."])
+        return Download(notes=["The archives refused the key. They need the Professional plan."])
 
 
-def _feeds(visit: Visit) -> list[Feed]:
-    today, timezone = visit.today, visit.market.timezone
-    issued, newest = visit.store.outlook_issues(NAME), None
+def _feeds(context: FetchContext) -> list[Feed]:
+    today, timezone = context.today, context.market.timezone
+    issued, newest = context.store.outlook_issues(NAME), None
     days_with_runs = set(clock.market_days(issued, timezone).date)
-    for batch in visit.store.outlooks(NAME, 1):
+    for batch in context.store.outlooks(NAME, 1):
         newest = batch.values.loc[batch.values.index.unique("issued").max()]
-    columns = [f"{place.name}__{name}" for place in PLACES[visit.market.name] for name in _VARIABLES.values()]
-    recent, archive = partial(_past, visit, _LIVE, _MODEL), partial(_if_in_plan, partial(_archive, visit))
+    columns = [
+        f"{place.name}__{name}" for place in PLACES[context.market.name] for name in _VARIABLES.values()
+    ]
+    recent, archive = partial(_past, context, _LIVE, _MODEL), partial(_if_in_plan, partial(_archive, context))
     eras = (
         (_MODEL, _FIRST_MODEL_DAY, today - _LIVE_PAST - DAY),
         (_EARLIER_MODEL, _FIRST_PAST_DAY, _FIRST_MODEL_DAY - DAY),
     )
     live = [
-        Feed("outlook", partial(_outlook, visit, newest), today, today),
+        Feed("outlook", partial(_outlook, context, newest), today, today),
         Feed("recent weather", recent, today - DAY, today - _LIVE_PAST, columns=columns),
     ]
     # The archives of a few neighbours would use up a day's allowance of calls.
-    if visit.is_neighbour:
+    if context.is_neighbour:
         return live
     return [
         *live,
         *(
             Feed(
                 "past weather",
-                partial(_if_in_plan, partial(_past, visit, _PAST, model)),
+                partial(_if_in_plan, partial(_past, context, _PAST, model)),
                 last,
                 first,
-                spans(366),
                 columns,
-                is_divisible=True,
+                most_days=366,
             )
             for model, first, last in eras
         ),
-        Feed(
-            "past outlooks",
-            archive,
-            today - DAY,
-            _FIRST_MODEL_DAY,
-            spans(92),
-            done=days_with_runs,
-            is_divisible=True,
-        ),
+        Feed("past outlooks", archive, today - DAY, _FIRST_MODEL_DAY, most_days=92, done=days_with_runs),
     ]
 
 
@@ -222,5 +215,5 @@ SERVICE = Service(
     "CC BY 4.0, Open-Meteo.com; without a paid key, for non-commercial use only.",
     serves=lambda market: market.name in PLACES,
     feeds=_feeds,
-    probe=lambda visit: _ask(visit, _LIVE, ["temperature_2m"], visit.today, visit.today),
+    probe=lambda context: _ask(context, _LIVE, ["temperature_2m"], context.today, context.today),
 )

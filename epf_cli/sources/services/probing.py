@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from epf_cli.cache.store import Store
 from epf_cli.market import clock
-from epf_cli.sources.services.base import Service, Visit
+from epf_cli.sources.services.base import FetchContext, Service
 from epf_cli.sources.services.link import Channel, Link, ServiceError
 from epf_cli.sources.services.table import chosen_services
 
@@ -32,7 +32,7 @@ def probe(store: Store, sources: Sequence[str] | None = None) -> list[Probe]:
             with closing(Channel(service.access)) as channel:
                 link = Link(channel, seconds=_PATIENCE_SECONDS)
                 with link.reading():
-                    service.probe(Visit(store, link, clock.now()))
+                    service.probe(FetchContext(store, link, clock.now()))
         except ServiceError as error:
             fault = str(error)
         return Probe(service.name, service.access.host(), service.terms(store.market), fault)

@@ -11,7 +11,15 @@ from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.data.catalogue import FORECAST_OF, Kind, kind_of
 from epf_cli.market.clock import DAY
 from epf_cli.sources.services.access import MEGABYTE, Access
-from epf_cli.sources.services.base import FIRST_DAY, LAST_JOINT_DAY, Days, Feed, Harvest, Service, Visit
+from epf_cli.sources.services.base import (
+    FIRST_DAY,
+    LAST_JOINT_DAY,
+    Days,
+    Download,
+    Feed,
+    FetchContext,
+    Service,
+)
 
 NAME = "smard"
 _SERIES = {
@@ -69,40 +77,40 @@ def parse(reply: dict, column: str) -> Batch:
     return Batch(NAME, resolution, pd.DataFrame({column: values}, times))
 
 
-def _week_starts(visit: Visit, series: int) -> list[int]:
-    index = visit.link.index(f"/app/chart_data/{series}/DE/index_quarterhour.json")
+def _week_starts(context: FetchContext, series: int) -> list[int]:
+    index = context.link.get_once(f"/app/chart_data/{series}/DE/index_quarterhour.json")
     return [int(stamp) for stamp in index.json()["timestamps"]]
 
 
-def _read(visit: Visit, series: int, column: str, days: Days) -> Harvest:
+def _read(context: FetchContext, series: int, column: str, days: Days) -> Download:
     monday = days[0] - days[0].weekday() * DAY
-    start, end = (instant.timestamp() * 1000 for instant in visit.span([monday, monday + 6 * DAY]))
+    start, end = (instant.timestamp() * 1000 for instant in context.span([monday, monday + 6 * DAY]))
     paths = [
         f"/app/chart_data/{series}/DE/{series}_DE_quarterhour_{stamp}.json"
-        for stamp in _week_starts(visit, series)
+        for stamp in _week_starts(context, series)
         if start <= stamp < end
     ]
-    return Harvest([parse(visit.link.get(path).json(), column) for path in paths])
+    return Download([parse(context.link.get(path).json(), column) for path in paths])
 
 
 def _weeks(days: Days) -> list[Days]:
     return [list(week) for _, week in groupby(days, lambda day: day.isocalendar()[:2])]
 
 
-def _feeds(visit: Visit) -> list[Feed]:
-    name = visit.market.name
+def _feeds(context: FetchContext) -> list[Feed]:
+    name = context.market.name
     offered = _SERIES if name == "DE" else {_OTHER_PRICES[name]: "price"}
     return [
         Feed(
             column,
-            partial(_read, visit, series, column),
-            _UNTIL.get(series, visit.today + DAY * (kind_of(column) is not Kind.ACTUAL)),
+            partial(_read, context, series, column),
+            _UNTIL.get(series, context.today + DAY * (kind_of(column) is not Kind.ACTUAL)),
             _SINCE.get(series, FIRST_DAY),
-            _weeks,
             [column],
+            split=_weeks,
         )
         for series, column in offered.items()
-        if column in _NEIGHBOURS_COLUMNS or not visit.is_neighbour
+        if column in _NEIGHBOURS_COLUMNS or not context.is_neighbour
     ]
 
 
@@ -112,7 +120,7 @@ SERVICE = Service(
     "CC BY 4.0, Bundesnetzagentur | SMARD.de.",
     serves=lambda market: market.name in ("DE", *_OTHER_PRICES),
     feeds=_feeds,
-    probe=lambda visit: _week_starts(visit, _OTHER_PRICES.get(visit.market.name, 4169)),
+    probe=lambda context: _week_starts(context, _OTHER_PRICES.get(context.market.name, 4169)),
     has_prices=True,
     has_volumes=lambda market: market.name == "DE",
 )

@@ -1,5 +1,7 @@
 """The gas price, on made-up replies: no recording could be had."""
 
+from datetime import date
+
 import pandas as pd
 import pytest
 
@@ -8,8 +10,10 @@ from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.data.view import published_at
 from epf_cli.market import clock
+from epf_cli.sources.services.base import Scope
+from epf_cli.sources.services.fetching import fetch_markets
 from tests.loopback.energinet import gas_price
-from tests.loopback.server import as_json
+from tests.loopback.server import Reply, as_json
 from tests.sources.services.support import outcomes, stored
 from tests.support import Epf
 
@@ -31,6 +35,18 @@ def test_each_gas_day_comes_in_euros_and_then_only_the_last_days_are_asked_for(e
     asked = services.energinet.requests[-1].query
     assert (asked["start"], asked["end"]) == ("2026-10-21T00:00", "2026-10-28T00:00")
     assert epf.table("prepare")["gas_price"].iloc[-1] == gas_price(days[-1])
+
+
+@pytest.mark.parametrize("is_down", [False, True])
+def test_all_markets_share_one_request_whatever_each_lacks(epf, services, is_down):
+    epf("fetch", *GAS, "--from", "2026-09-14")
+    services.forget_requests()
+    services.energinet.trouble = lambda request: is_down and Reply(status=429, headers={"Retry-After": 600})
+    stores = {Store(Cache(epf.cache), zone): ["energinet"] for zone in ("DE", "FR", "NL", "RO")}
+    found = fetch_markets(stores, Scope(date(2026, 9, 14)))
+    assert len(services.energinet.requests) == 1
+    assert [one.status for one in found] == ["failed" if is_down else "ok"] * 4
+    assert [one.change.new for one in found] == ([0] * 4 if is_down else [0, 42, 42, 42])
 
 
 def test_a_day_without_a_price_or_a_rate_stays_empty(epf, services):

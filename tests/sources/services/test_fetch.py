@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.merging import SERVICE_ORDER
 from epf_cli.cache.store import Store
-from epf_cli.sources.services.base import spans
 from epf_cli.sources.services.fetching import fetch
+from epf_cli.sources.services.plan import spans
 from epf_cli.sources.services.table import SERVICES, service
 from tests.loopback import Reply
 from tests.loopback.energy_charts import LICENCE
@@ -258,8 +258,8 @@ def test_the_table_and_the_page_name_host_and_licence(epf, smard, monkeypatch):
 
 
 @given(st.sets(st.integers(0, 200), min_size=1), st.integers(1, 40))
-def test_pieces_hold_each_day_once_and_none_is_too_long(offsets, most_days):
+def test_spans_hold_each_day_once_and_none_is_too_long(offsets, most_days):
     days = [date(2026, 1, 1) + timedelta(offset) for offset in sorted(offsets)]
-    pieces = spans(most_days)(days)
+    pieces = spans(days, most_days)
     assert [day for piece in reversed(pieces) for day in piece] == days
     assert all((piece[-1] - piece[0]).days < most_days for piece in pieces)

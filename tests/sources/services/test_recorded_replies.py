@@ -32,8 +32,8 @@ def document(replies, name):
     return yaml.safe_load(text)["responses"][0]["body"] if name.endswith(".yml") else text
 
 
-def table_of(harvest):
-    return pd.concat([batch.values for batch in harvest.batches]).sort_index()
+def table_of(download):
+    return pd.concat([batch.values for batch in download.batches]).sort_index()
 
 
 def from_entsoe(replies, name, item):
@@ -169,12 +169,12 @@ def test_smard(replies, reference):
 )
 def test_energy_charts(replies, name, first, resolution, count):
     reply = json.loads((replies / "energy-charts" / f"{name}.json").read_bytes())
-    harvest = energy_charts.parse(reply, energy_charts.prices, ZONES["DE"])
-    (batch,) = harvest.batches
+    download = energy_charts.parse(reply, energy_charts.prices, ZONES["DE"])
+    (batch,) = download.batches
     assert batch.resolution == resolution
     times = pd.date_range(berlin(first), periods=count, freq=resolution)
     assert_same(batch.values["price"], pd.Series(reply["price"], times))
-    assert harvest.licence.startswith("CC BY 4.0")
+    assert download.licence.startswith("CC BY 4.0")
 
 
 def from_dwd(replies, name, variable):

@@ -58,14 +58,17 @@ def test_a_huge_reply_is_not_read_to_its_end(epf, services, reply):
 
 
 @pytest.mark.parametrize("kind", ["silent", "504"])
-def test_a_piece_that_is_too_much_is_halved(epf, services, token, stalling, impatient, kind):
+def test_a_span_that_was_too_slow_is_halved_by_the_next_fetch(
+    epf, services, token, stalling, impatient, kind
+):
     impatient("entsoe", patience=1)
     services.entsoe.data = truth = services.entsoe.data[["price"]]
     fail = stalling.get(kind, lambda request: Reply(status=504))
     services.entsoe.trouble = lambda request: is_price(request) and days_asked(request) > 14 and fail(request)
-    romania = Epf(epf.cache, "RO")
-    romania("fetch", "--source", "entsoe", "--from", "2026-09-14")
-    assert_same(stored(romania, "entsoe"), truth[: berlin("2026-10-27 23:45")])
+    romania, line = Epf(epf.cache, "RO"), ("fetch", "--source", "entsoe", "--from", "2026-10-05")
+    assert "price from 2026-10-05" in romania(*line, exit_code=1).stderr
+    romania(*line)
+    assert_same(stored(romania, "entsoe"), truth[berlin("2026-10-05") : berlin("2026-10-27 23:45")])
 
 
 def test_a_feed_that_hangs_does_not_hold_up_the_others(epf, services, token):
@@ -83,7 +86,8 @@ def test_each_rerun_of_a_backfill_gets_past_what_failed_before(epf, services, im
     line = ("fetch", "--source", "smard", "--from", "2026-09-14")
     epf(*line, exit_code=3)
     assert stored(epf, "smard").index[0] == berlin("2026-10-12")
-    epf(*line, exit_code=3)
+    for _ in stuck:
+        epf(*line, exit_code=3)
     assert stored(epf, "smard").index[0] == berlin("2026-09-14")
     services.smard.trouble = lambda request: None
     epf(*line)

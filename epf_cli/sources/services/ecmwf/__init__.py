@@ -3,14 +3,14 @@
 from datetime import UTC, datetime, time
 
 from epf_cli.market.clock import DAY
-from epf_cli.sources.services.base import Service, Visit
+from epf_cli.sources.services.base import FetchContext, Service
 from epf_cli.sources.services.ecmwf.job import EcmwfJob
 from epf_cli.sources.services.ecmwf.server import ACCESS, NAME, Mirrors
 from epf_cli.sources.services.places import PLACES
 
 
-def _probe(visit: Visit) -> None:
-    Mirrors(visit.link).index(datetime.combine(visit.now.date() - DAY, time(0), UTC), 0)
+def _probe(context: FetchContext) -> None:
+    Mirrors(context.link).index(datetime.combine(context.now.date() - DAY, time(0), UTC), 0)
 
 
 SERVICE = Service(

@@ -12,11 +12,11 @@ import pandas as pd
 from epf_cli.cache.parquet import DamagedFileError
 from epf_cli.market.clock import HOUR
 from epf_cli.sources.services.access import MEGABYTE
-from epf_cli.sources.services.base import Visit
+from epf_cli.sources.services.base import FetchContext
 from epf_cli.sources.services.ecmwf import plan, zones
 from epf_cli.sources.services.ecmwf.archive import VARIABLES, Archive, HeldRun
 from epf_cli.sources.services.ecmwf.server import NAME, Mirrors, StepIndex, UnconfirmedError
-from epf_cli.sources.services.jobs import Outcome, Piece, SharedJob, add_new
+from epf_cli.sources.services.jobs import Job, Outcome, Task, add_new
 from epf_cli.sources.services.link import (
     NotThereError,
     OutOfTimeError,
@@ -35,6 +35,8 @@ _MOST_SURVEYED = 5
 
 @dataclass(frozen=True)
 class _Survey:
+    """The result of a job's first task, which looks for a run and measures it."""
+
     run: datetime
     """The newest of those asked for that is out in full."""
     last_step: StepIndex
@@ -42,20 +44,22 @@ class _Survey:
 
 @dataclass(frozen=True)
 class _Step:
+    """One forecast hour of one run: the subject of every later task."""
+
     run: datetime
     step: int
     issued: datetime | None
 
 
-class EcmwfJob(SharedJob):
+class EcmwfJob(Job):
     def __init__(
-        self, visits: Sequence[Visit], outcomes: Sequence[Outcome], announce: Callable[[str], None]
+        self, contexts: Sequence[FetchContext], outcomes: Sequence[Outcome], announce: Callable[[str], None]
     ) -> None:
-        super().__init__(NAME, visits[0].link, outcomes)
-        self._visits, self._announce = visits, announce
-        self._now, self._scope = visits[0].now, visits[0].scope
+        super().__init__(NAME, contexts[0].link, outcomes)
+        self._contexts, self._announce = contexts, announce
+        self._now, self._scope = contexts[0].now, contexts[0].scope
         self._is_live = (self._scope.last or date.max) >= self._now.date()
-        self._mirrors, self._archive = Mirrors(self.link), Archive(visits[0].store.cache)
+        self._mirrors, self._archive = Mirrors(self.link), Archive(contexts[0].store.cache)
         self._held: plan.Runs = {}
         self._late: set[datetime] = set()
         self._newest: datetime | None = None
@@ -69,14 +73,14 @@ class EcmwfJob(SharedJob):
         self._notes: list[str] = []
         self._is_unfinished = self._is_damaged = False
 
-    def pieces(self) -> list[Piece]:
+    def first_tasks(self) -> list[Task]:
         try:
             self._held, self._late = self._archive.runs(), self._archive.late_runs()
         except DamagedFileError as error:
             self._name_damage(error)
             return []
         runs = plan.newest_runs(self._now) if self._is_live else self._past_runs()[:_MOST_SURVEYED]
-        return [Piece((0,), runs)] if runs else []
+        return [Task((0,), runs)] if runs else []
 
     def _past_runs(self) -> list[datetime]:
         first, last = self._scope.first, min(self._scope.last or date.max, self._now.date())
@@ -86,16 +90,16 @@ class EcmwfJob(SharedJob):
     def _held_of(self, run: datetime) -> HeldRun:
         return self._held.get(run, HeldRun())
 
-    def ask(self, task: list[datetime] | _Step) -> _Survey | pd.Series | ServiceError | None:
-        if isinstance(task, list):
-            return self.attempt(lambda: self._survey(task))
-        if task.run in self._absent:
+    def download(self, subject: list[datetime] | _Step) -> _Survey | pd.Series | ServiceError | None:
+        if isinstance(subject, list):
+            return self.attempt(lambda: self._survey(subject))
+        if subject.run in self._absent:
             return None
         if max(self.link.bytes, next(self._begun) * self._step_bytes) > self._most_bytes:
             return OutOfTimeError("The limit on the download's size was reached.")
-        answer = self.attempt(lambda: self._mirrors.read(task.run, task.step))
-        if isinstance(answer, NotThereError) and task.run != self._newest:
-            self._absent.add(task.run)
+        answer = self.attempt(lambda: self._mirrors.read(subject.run, subject.step))
+        if isinstance(answer, NotThereError) and subject.run != self._newest:
+            self._absent.add(subject.run)
         elif isinstance(answer, ServiceError):
             self.count_failure(answer)
         else:
@@ -117,26 +121,29 @@ class EcmwfJob(SharedJob):
             raise next(iter(self._unreadable.values()))
         raise ServiceError(f"No run from {runs[-1]:%Y-%m-%d} to {runs[0]:%Y-%m-%d} is there.")
 
-    def take(self, piece: Piece, answer: _Survey | pd.Series | ServiceError | None) -> list[Piece]:
-        task = piece.task
-        is_urgent = isinstance(task, list) or task.run == self._newest
+    def receive(
+        self, subject: list[datetime] | _Step, answer: _Survey | pd.Series | ServiceError | None
+    ) -> list[Task]:
+        is_urgent = isinstance(subject, list) or subject.run == self._newest
         if isinstance(answer, _Survey):
             try:
-                return [Piece((place,), step) for place, step in enumerate(self._steps(answer))]
+                return [Task((place,), step) for place, step in enumerate(self._steps(answer))]
             except DamagedFileError as error:
                 self._name_damage(error)
                 return []
         if isinstance(answer, pd.Series):
-            self._unsaved[task] = answer
+            self._unsaved[subject] = answer
             for name in answer.index[answer.isna()]:
-                self._missing_variables.setdefault(name.partition("__")[2], set()).add(task.run)
+                self._missing_variables.setdefault(name.partition("__")[2], set()).add(subject.run)
         elif isinstance(answer, OutOfTimeError):
             self._is_unfinished = True
-            add_new(self._faults, [str(answer)] * is_urgent)
-        elif isinstance(task, list) or isinstance(answer, UnavailableError):
-            add_new(self._faults, [str(answer)] if answer else [])
+            if is_urgent:
+                add_new(self._faults, str(answer))
+        elif isinstance(subject, list) or isinstance(answer, UnavailableError):
+            if answer:
+                add_new(self._faults, str(answer))
         elif answer and (is_urgent or not isinstance(answer, NotThereError)):
-            add_new(self._faults, [f"Hour {task.step} of the run of {_name(task.run)}: {answer}"])
+            add_new(self._faults, f"Hour {subject.step} of the run of {_name(subject.run)}: {answer}")
         return []
 
     def _steps(self, survey: _Survey) -> list[_Step]:
@@ -149,8 +156,9 @@ class EcmwfJob(SharedJob):
 
         past_runs = [run for run in self._past_runs() if run != self._newest and run not in self._absent]
         past = [step for run in past_runs for step in self._missing(run, wanted)]
-        amount = f"{len(past_runs):,} past run{'s' * (len(past_runs) != 1)}, about {_size(len(past) * size)}"
-        if len(past) * size > plan.MOST_UNASKED_BYTES and not self._visits[0].is_named:
+        noun = "run" if len(past_runs) == 1 else "runs"
+        amount = f"{len(past_runs):,} past {noun}, about {_size(len(past) * size)}"
+        if len(past) * size > plan.MOST_UNASKED_BYTES and not self._contexts[0].is_named:
             self._notes.append(f"It did not take {amount}. To take them, repeat --from with --source {NAME}.")
             past = []
         elif past:
@@ -221,10 +229,10 @@ class EcmwfJob(SharedJob):
             self._name_damage(error)
 
     def finish(self) -> None:
-        """Also what earlier fetches have downloaded, for whichever zone, now goes to these zones."""
+        """Each zone gets its part of the archive, including what earlier fetches downloaded for others."""
         if not self._is_damaged:
             try:
-                self._share_out()
+                self._update_zones()
             except DamagedFileError as error:
                 self._name_damage(error)
         if absent := set(filter(self._is_due, self._absent)):
@@ -240,18 +248,18 @@ class EcmwfJob(SharedJob):
             outcome.faults += self._faults
             outcome.notes += self._notes
 
-    def _share_out(self) -> None:
+    def _update_zones(self) -> None:
         held = self._archive.runs() if self._changed else self._held
         is_up_to_date = self._newest in held and not self._faults
-        shares = []
-        for visit, outcome in zip(self._visits, self.outcomes, strict=True):
+        updates = []
+        for context, outcome in zip(self._contexts, self.outcomes, strict=True):
             with outcome.naming_damage():
-                shares.append((zones.Share.of(visit, held, self._changed), outcome))
-        tables = zones.hourly_runs(self._archive, [share for share, _ in shares])
-        for share, outcome in shares:
+                updates.append((zones.ZoneUpdate.of(context, held, self._changed), outcome))
+        tables = zones.hourly_runs(self._archive, [update for update, _ in updates])
+        for update, outcome in updates:
             with outcome.naming_damage():
-                batches = share.batches(tables)
-                outcome.change = share.visit.store_batches(batches, self._scope.arrival(NAME))
+                batches = update.batches(tables)
+                outcome.change = update.context.save(batches, self._scope.arrival(NAME))
                 outcome.delivered = bool(is_up_to_date or self._changed or outcome.change.new)
                 ends = [batch.values.index.get_level_values("time").max() for batch in batches]
                 outcome.newest = max(ends, default=None)

@@ -1,24 +1,54 @@
-"""Which days' prices a market still lacks, whichever source they might come from."""
+"""Which days a market lacks prices for, or has doubted values on, whichever source they come from."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime
 
 from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.cache.parquet import DamagedFileError
+from epf_cli.cache.prepared import zone_data
 from epf_cli.cache.store import Store
+from epf_cli.data.column import Doubt
 from epf_cli.market import auction, clock
 from epf_cli.market.clock import DAY
 from epf_cli.sources.services.base import Days
-from epf_cli.sources.services.doubts import doubted_days
-from epf_cli.sources.services.plan import CORRECTION_DAYS, Coverage
+from epf_cli.sources.services.plan import CORRECTION_DAYS, Coverage, days_between
 from epf_cli.sources.services.table import SERVICES, default_services
 
 
+def doubted_days(store: Store, columns: Collection[str] | None = None) -> dict[str, set[date]]:
+    """By column, the days on which a value fails the credibility checks. A fetch asks for them again."""
+    found: dict[str, set[date]] = {}
+    for doubt, days in _doubts(store, columns):
+        found.setdefault(doubt.column, set()).update(days)
+    return found
+
+
+def doubts_within(store: Store, days: set[date]) -> list[Doubt]:
+    return [doubt for doubt, its_days in _doubts(store) if days.intersection(its_days)] if days else []
+
+
+def _doubts(store: Store, columns: Collection[str] | None = None) -> list[tuple[Doubt, Days]]:
+    """The doubts about these columns, or about all, each with the market days that it touches."""
+
+    def day_of(hour: int) -> date:
+        return clock.market_day(clock.hour_start(hour), store.market.timezone)
+
+    # A damaged file is reported by the job of the source that it belongs to.
+    with suppress(DamagedFileError):
+        if batches := store.values():
+            data = zone_data(store, batches)
+            names = [name for name in data.hourly if columns is None or name in columns]
+            doubts = [doubt for name in names for doubt in data.doubts(name)]
+            return [(doubt, days_between(day_of(doubt.start), day_of(doubt.end - 1))) for doubt in doubts]
+    return []
+
+
 def days_to_fill(
-    store: Store, fallback: str, days: Days, now: datetime, others_are_sound: bool
+    store: Store, fallback: str, days: Days, now: datetime, others_are_complete: bool
 ) -> list[date]:
-    """The days whose auction is over, and whose prices are doubted, or no source but the `fallback` has."""
+    """The traded days to ask the `fallback` service for: other sources lack their prices, or are doubted."""
     market, prices = store.market, []
     others = [batch for batch in _prices(store) if batch.source != fallback and len(batch.values)]
     for batch in others:
@@ -28,8 +58,8 @@ def days_to_fill(
             batch = replace(batch, values=batch.values[batch.values.index < switch])
         prices += [batch] if len(batch.values) else []
     coverage, start = Coverage(prices, market.timezone), date.min
-    if others and others_are_sound:
-        # Where a sound service's history begins, the market's does.
+    if others and others_are_complete:
+        # If the other services sent all that they have, there are no prices from before their first.
         start = clock.market_day(min(batch.values.index[0] for batch in others), market.timezone)
     end = auction.first_unpriced_day(market, now)
     traded = [day for day in days if start <= day < end]
