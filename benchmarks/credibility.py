@@ -1,4 +1,4 @@
-"""How many accidents the judge catches, and how much of the real data it doubts."""
+"""How many accidents the validation rules catch, and how often real data makes a forecast warn."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.support import europe_zones, print_table, reference, run_parts
-from epf_cli.data.column import Doubt
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
-from epf_cli.forecasting.doubts import recent_doubts
+from epf_cli.forecasting.doubts import doubts_abroad, doubts_leant_on
 from epf_cli.market.auction import issue_moment
+from epf_cli.market.neighbours import neighbours_of
 from epf_cli.market.zones import ZONES, Market
 from tests.data.accidents import ACCIDENTS, Morning
 
@@ -39,6 +39,7 @@ def real_markets() -> Iterator[tuple[str, MarketData]]:
     yield "de, by the quarter", MarketData(ZONES["DE"], hourly("de/market_15min.parquet"), quarters)
     yield "ro", MarketData(ZONES["RO"], hourly("ro/market.parquet"))
     yield "fi", MarketData(ZONES["FI"], hourly("fi/market.parquet"), outlooks=outlooks("fi/outlook.parquet"))
+    yield "be", MarketData(ZONES["BE"], hourly("be/market.parquet"), outlooks=outlooks("be/outlook.parquet"))
     dutch = hourly("nl/market.parquet", "nl/weather.parquet")
     yield "nl", MarketData(ZONES["NL"], dutch, outlooks=outlooks("nl/outlook.parquet"))
     for zone in europe_zones():
@@ -74,31 +75,38 @@ def accidents() -> None:
             )
         for name, accident in ACCIDENTS.items():
             if mornings[0].after(accident):
-                rows[name][zone] = str(sum(morning.is_undone_by_the_judge(accident) for morning in mornings))
+                rows[name][zone] = str(sum(morning.is_set_aside(accident) for morning in mornings))
     print_table("Of ten mornings, those on which exactly the wrong values are set aside", list(rows.values()))
 
 
 def real_data() -> None:
-    rows = []
+    """A morning counts if a model that reads every column would warn, so these are upper bounds."""
+    rows, warned, warns_neighbours = [], {}, {}
     for label, data in real_markets():
         first, last = data.price_days or (date.max, date.min)
         days = pd.date_range(first + timedelta(days=28), last).date
-        found = [recent_doubts(published_at(data, issue_moment(data.market, day))) for day in days]
-        doubts: list[Doubt] = [doubt for name in data.hourly for doubt in data.doubts(name)]
+        warned[label], warns_neighbours[label] = set(), set()
+        for day in days:
+            view = published_at(data, issue_moment(data.market, day))
+            warned[label] |= {day} if doubts_leant_on(view) else set()
+            warns_neighbours[label] |= {day} if doubts_abroad(view) else set()
+        doubts = [doubt for name in data.hourly for doubt in data.doubts(name)]
+        prices = [doubt for doubt in doubts if doubt.column.startswith("price")]
+        runs = map(data.archive.run, range(len(data.archive.issued)))
         rows.append(
             {
                 "data": label,
                 "mornings": len(days),
-                "with a warning": sum(map(bool, found)),
-                "prices doubted": sum(
-                    one.end - one.start for one in doubts if one.column.startswith("price")
-                ),
-                "other stretches": sum(not one.column.startswith("price") for one in doubts),
-                "outlooks": sum(
-                    bool(data.archive.run(number).doubts) for number in range(len(data.archive.issued))
-                ),
+                "prices doubted": sum(doubt.end - doubt.start for doubt in prices),
+                "other stretches": len(doubts) - len(prices),
+                "outlooks": sum(bool(run.doubts) for run in runs),
+                "mornings with a warning": len(warned[label]),
             }
         )
+    for row, (label, days) in zip(rows, warned.items(), strict=True):
+        zones = neighbours_of(label.removeprefix("europe/")) if label.startswith("europe/") else ()
+        abroad = (warns_neighbours.get(f"europe/{zone}", set()) for zone in zones)
+        row["with neighbours"] = len(days.union(*abroad))
     totals = {key: int(np.sum([row[key] for row in rows])) for key in list(rows[0])[1:]}
     print_table("What is set aside in the reference data", [*rows, {"data": "all", **totals}])
 

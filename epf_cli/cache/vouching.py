@@ -1,4 +1,4 @@
-"""Values that the user has declared to be right, whatever the judge of credibility says."""
+"""Values that the user has declared to be right, whatever the validation rules find."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,59 +1,104 @@
-"""Which of the values that were set aside concern a forecast."""
+"""Which of the values that were set aside bear on a forecast.
+
+A model copes well with a gap in an older day, and a warning that comes every other morning is not read. So a
+forecast warns only of values that it leans on. `epf status` lists the other recent ones.
+"""
 
 from datetime import timedelta
 
+import numpy as np
+
+from epf_cli.data.catalogue import FORECAST_OF, Kind, kind_of
 from epf_cli.data.column import Doubt
 from epf_cli.data.credibility.wording import doubt_sentences
 from epf_cli.data.view import Known
+from epf_cli.features.selection import driver_of
 from epf_cli.forecasting.issue import Forecast
+from epf_cli.models.base import Model
 
-# One wrong value moves a forecast for about two weeks. A day of wrong prices does, or three days of
-# anything else, for as long as the supply curve is read from them.
-# A neighbour counts for less, and its faults are not the user's to mend.
-_RECENT_DAYS, _DAYS_OF_A_LONG_STRETCH, _DAYS_ABROAD = 14, 49, 2
+# All spans are in hours, and count back from the forecast's first midnight.
+_WEEK, _RECENT = 7 * 24, 14 * 24
+# Load, generation and weather lag, so at the issue their newest values are those of the last two days.
+_NEWEST = 2 * 24
+# A gap in older values matters only if it takes this many of the recent hours.
+_LONG_GAP_IN_PRICES, _LONG_GAP = 23, 3 * 24
 _SUPERSEDED_AFTER = timedelta(hours=12)
 
 
-def recent_doubts(
-    known: Known, days: int = _RECENT_DAYS, days_if_long: int = _DAYS_OF_A_LONG_STRETCH
-) -> list[Doubt]:
-    def is_recent(doubt: Doubt) -> bool:
-        if doubt.issued:
-            # Once a later outlook has come, this one would hardly have been read.
-            newer = known.last_outlook_issued(
-                doubt.column.__eq__, known.issued - doubt.issued + _SUPERSEDED_AFTER
-            )
-            return newer is None or newer < doubt.issued + _SUPERSEDED_AFTER
-        is_long = doubt.end - doubt.start >= (23 if doubt.column == "price" else 71)
-        return doubt.end > known.start - 24 * (days_if_long if is_long else days)
+def recent_doubts(known: Known) -> list[Doubt]:
+    """The doubts about the last two weeks, and about outlooks that no later one has superseded."""
+    return [
+        doubt
+        for doubt in known.doubts
+        if (not _is_superseded(doubt, known) if doubt.issued else doubt.end > known.start - _RECENT)
+    ]
 
-    return list(filter(is_recent, known.doubts))
+
+def doubts_leant_on(known: Known) -> list[Doubt]:
+    """The recent doubts that bear on a forecast whose model reads their columns."""
+    recent = [doubt for doubt in recent_doubts(known) if not _is_only_a_stand_in(doubt, known)]
+
+    def is_missed(column: str) -> bool:
+        gaps = [doubt for doubt in recent if doubt.column == column and not doubt.issued]
+        # Models read each of last week's prices, and nothing else can stand in for a user's own input.
+        newest = _WEEK if column == "price" or column in known.declared else _NEWEST
+        hours = sum(gap.end - max(gap.start, known.start - _RECENT) for gap in gaps)
+        is_long = hours >= (_LONG_GAP_IN_PRICES if column == "price" else _LONG_GAP)
+        return is_long or any(gap.end > known.start - newest for gap in gaps)
+
+    return [doubt for doubt in recent if doubt.issued or is_missed(doubt.column)]
+
+
+def doubts_abroad(neighbour: Known) -> list[Doubt]:
+    """A neighbour counts for less: only its newest prices matter, and an outlook that is lost for days."""
+    return [
+        doubt
+        for doubt in recent_doubts(neighbour)
+        if (doubt.issued and doubt.end - doubt.start >= _LONG_GAP)
+        or (kind_of(doubt.column) in (Kind.PRICE, Kind.EXAA) and doubt.end > neighbour.start - _NEWEST)
+    ]
+
+
+def doubt_warnings(known: Known, model: Model) -> list[str]:
+    """A sentence for each input of which this model's forecast had to do without values that it leans on."""
+    if model.reads_only_prices:
+        known = known.prices_only()
+    sentences = doubt_sentences(
+        (one for one in doubts_leant_on(known) if _reads(model, one, known)), known.market
+    )
+    for zone in known.neighbours:
+        neighbour = known.neighbour(zone)
+        doubts = (one for one in doubts_abroad(neighbour) if _reads(model, one, neighbour, f"{zone}:"))
+        sentences += doubt_sentences(doubts, neighbour.market)
+    return sentences
+
+
+def _reads(model: Model, doubt: Doubt, known: Known, zone: str = "") -> bool:
+    """Whether the model reads the doubted column, or would have read it."""
+    column = f"outlook:{doubt.column}" if doubt.issued else doubt.column
+    if zone + column in ("price", *model.inputs_used):
+        return True
+    # An input that has no values for the forecast's own days is not selected, so it is not among those used.
+    if model.reads_only_prices or doubt.end <= known.start:
+        return False
+    if doubt.issued and doubt.column not in known.declared:
+        return not zone and driver_of(doubt.column) in model.outlooks_wanted
+    return doubt.column in known.declared or kind_of(doubt.column) in (Kind.EXAA, Kind.DAY_AHEAD_FORECAST)
+
+
+def _is_only_a_stand_in(doubt: Doubt, known: Known) -> bool:
+    """Whether this is a day-ahead forecast of past hours, which have been measured since."""
+    measured = next((name for name, forecast in FORECAST_OF.items() if forecast == doubt.column), None)
+    if doubt.issued or measured is None or measured not in known.columns:
+        return False
+    return not np.isnan(known.at(measured, np.arange(doubt.start, doubt.end))).any()
+
+
+def _is_superseded(doubt: Doubt, known: Known) -> bool:
+    assert doubt.issued
+    newer = known.last_outlook_issued(doubt.column.__eq__, known.issued - doubt.issued + _SUPERSEDED_AFTER)
+    return newer is not None and newer >= doubt.issued + _SUPERSEDED_AFTER
 
 
 def doubted_inputs(forecast: Forecast) -> tuple[list[str], list[str]]:
-    """Sentences on the recent doubts: those that the forecast would have leant on, and the others."""
-    known = forecast.known
-    own = recent_doubts(known)
-    abroad = {
-        zone: recent_doubts(known.neighbour(zone), _DAYS_ABROAD, _DAYS_ABROAD) for zone in known.neighbours
-    }
-    if not (own or any(abroad.values())):
-        return [], []
-    # A model does without an input that has been set aside, so it is asked what it would have done with it.
-    model = forecast.model
-    used = {
-        "price",
-        *model.inputs_used,
-        *type(model)(known.credulous(), model.parameters, model.memo).inputs_used,
-    }
-
-    def is_used(doubt: Doubt, zone: str = "") -> bool:
-        kind = "outlook:" * bool(doubt.issued)
-        return not used.isdisjoint({f"{zone}{kind}{doubt.column}", f"{kind}{zone}{doubt.column}"})
-
-    leant_on = doubt_sentences(filter(is_used, own), known.market)
-    for zone, doubts in abroad.items():
-        leant_on += doubt_sentences(
-            (one for one in doubts if is_used(one, f"{zone}:")), known.neighbour(zone).market
-        )
-    return leant_on, doubt_sentences((one for one in own if not is_used(one)), known.market)
+    return doubt_warnings(forecast.known, forecast.model), []

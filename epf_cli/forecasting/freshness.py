@@ -8,7 +8,7 @@ from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import Known
 from epf_cli.errors import BadInputError, StalePricesError
 from epf_cli.features.selection import driver_of
-from epf_cli.forecasting.doubts import doubted_inputs, recent_doubts
+from epf_cli.forecasting.doubts import doubt_warnings, recent_doubts
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.market import auction, clock
 
@@ -57,7 +57,7 @@ def stale_inputs(forecast: Forecast) -> tuple[str, ...]:
     known, timezone = forecast.known, forecast.known.market.timezone
     last_day = clock.market_day(forecast.table["time"].iloc[-1], timezone)
     span = f"The forecast starts on {known.first_day} and ends on {last_day}; --days takes it further."
-    lines = [*doubted_inputs(forecast)[0], *known.unreadable]
+    lines = [*doubt_warnings(known, forecast.model), *known.unreadable]
     lines += [f"{_price_lag(known)} {span}"] if days_overdue(known) else []
     used = forecast.model.inputs_used
     awaited = [column for column in known.late_inputs if column in used and f"outlook:{column}" not in used]

@@ -24,6 +24,10 @@ def times(factor):
     return lambda values: values * factor
 
 
+def rounded_times(factor):
+    return lambda values: (values * factor).round(2)
+
+
 def constant(value):
     return lambda values: values * 0 + value
 
@@ -44,6 +48,10 @@ ACCIDENTS = {
     "the last day's prices in ct/kWh": Accident("^price$", -24, 24, times(0.1)),
     "the last week's prices in ct/kWh": Accident("^price$", -168, 168, times(0.1)),
     "tomorrow's EXAA in ct/kWh": Accident("^price_exaa$", 0, 24, times(0.1)),
+    "the last day's prices in DKK": Accident("^price$", -24, 24, rounded_times(7.46)),
+    "the last day's prices in PLN": Accident("^price$", -24, 24, rounded_times(4.3)),
+    "the last three days' prices in SEK": Accident("^price$", -72, 72, rounded_times(11.4)),
+    "the last day's signs flipped": Accident("^price$", -24, 24, times(-1)),
     "a week of wind at 0": Accident("^(gen_wind_onshore|wind_onshore_forecast)$", -192, 168, constant(0)),
     "a week of load at one value": Accident("^load$", -183, 168, stuck),
     "a past week of zero prices": Accident("^price$", -240, 168, constant(0)),
@@ -83,8 +91,19 @@ class Morning:
             table.loc[rows, name] = change(table.loc[rows, name])
         return Morning(self.market, hourly, outlooks, self.first_day) if columns else None
 
-    def is_undone_by_the_judge(self, accident):
+    def is_set_aside(self, accident):
         """Whether a model is shown just what it would be shown without those values, and they are named."""
         spoilt, without = self.after(accident).view(), self.after(accident, removed=True).view()
-        named = len(spoilt.doubts) > len(without.doubts)
-        return named and spoilt.fingerprint == without.fingerprint
+        return len(spoilt.doubts) > len(without.doubts) and show_the_same(spoilt, without)
+
+
+def show_the_same(one, other, days=30):
+    """Whether two views have the same values and outlooks, from `days` before the forecast to its end."""
+    hours = one.start + np.arange(-24 * days, 24 * 7)
+
+    def values(view):
+        outlook = {f"outlook:{name}": row for name, row in view.outlook(hours).values.items()}
+        table = pd.DataFrame({name: view.at(name, hours) for name in view.columns} | outlook)
+        return table.dropna(axis="columns", how="all").sort_index(axis="columns")
+
+    return one.start == other.start and values(one).equals(values(other))

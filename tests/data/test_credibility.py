@@ -1,6 +1,11 @@
 """Accidents steer nothing and are named, and real extremes pass."""
 
-from datetime import date, timedelta
+import doctest
+import importlib
+import pkgutil
+import warnings
+from dataclasses import replace
+from datetime import date, time, timedelta
 
 import numpy as np
 import pandas as pd
@@ -8,13 +13,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import epf_cli
+from epf_cli.data import credibility
+from epf_cli.data.credibility.case import Vouched
 from epf_cli.data.dataset import MarketData
+from epf_cli.data.publication import Daily
 from epf_cli.data.view import cut_at, published_at
 from epf_cli.forecasting.issue import issue
 from epf_cli.market import clock
 from epf_cli.market.zones import ZONES
 from epf_cli.models.memo import Memo
-from tests.data.accidents import ACCIDENTS, Accident, Morning, constant, stuck, times
+from tests.data.accidents import (
+    ACCIDENTS,
+    Accident,
+    Morning,
+    constant,
+    rounded_times,
+    show_the_same,
+    stuck,
+    times,
+)
 from tests.operations.support import NAIVE_RUN, page_text
 from tests.support import SAMPLE, Epf, prices
 
@@ -48,7 +66,7 @@ def test_clean_data_is_believed(morning):
 
 @pytest.mark.parametrize("name", ACCIDENTS)
 def test_a_model_sees_what_it_would_see_without_the_wrong_values(morning, name):
-    assert morning.is_undone_by_the_judge(ACCIDENTS[name])
+    assert morning.is_set_aside(ACCIDENTS[name])
 
 
 @pytest.mark.parametrize(
@@ -72,7 +90,7 @@ def test_a_model_sees_what_it_would_see_without_the_wrong_values(morning, name):
     ids=lambda accident: f"{accident.columns} {accident.first}",
 )
 def test_other_accidents_of_those_kinds_are_undone_too(morning, accident):
-    assert morning.is_undone_by_the_judge(accident)
+    assert morning.is_set_aside(accident)
 
 
 @pytest.mark.parametrize(
@@ -129,10 +147,7 @@ def test_a_verdict_rests_only_on_what_was_known(morning, name, hours_back):
     whole = MarketData(morning.market, spoilt)
     hours = clock.hour_numbers(spoilt.index)
     then = published_at(whole.credulous(), issued).table(list(spoilt), hours)
-    assert (
-        published_at(MarketData(morning.market, then), issued).fingerprint
-        == published_at(whole, issued).fingerprint
-    )
+    assert show_the_same(published_at(MarketData(morning.market, then), issued), published_at(whole, issued))
 
 
 @pytest.mark.parametrize(
@@ -327,9 +342,121 @@ def test_the_user_can_vouch_for_a_value_and_take_that_back(market):
     market("forecast", "--model", "naive", exit_code=3)
 
 
-def test_a_doubt_in_an_input_that_the_model_does_not_read_is_no_fault(market):
+def test_a_doubt_in_an_input_that_the_model_does_not_read_is_left_to_status(market):
     market.add(prices("2026-10-26", "2026-10-26").assign(price=0).rename(columns={"price": "load"}))
-    assert "Not credible, and set aside: DE's load" in market("forecast", "--model", "naive").stderr
+    assert "Not credible" not in market("forecast", "--model", "naive").stderr
+    assert "Not credible, and set aside: DE's load" in market.summary("status")["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("accident", "warns"),
+    [
+        (Accident("^load$", -20, 1, constant(999_999)), True),
+        (Accident("^load$", -120, 24, times(0.001)), False),
+        (Accident("^load$", -240, 96, times(0.001)), True),
+        (Accident("^load_forecast$", 0, 24, times(0.001)), True),
+        (Accident("^load_forecast$", -48, 24, times(0.001)), False),
+        (Accident("^price$", -100, 1, constant(99_999)), True),
+        (Accident("^price$", -240, 1, constant(99_999)), False),
+    ],
+    ids=lambda value: f"{value.columns} {value.first}" if isinstance(value, Accident) else "",
+)
+def test_a_forecast_warns_only_of_values_that_it_leans_on(epf, morning, move_to, accident, warns):
+    table = morning.after(accident).hourly["2025-08-10":]
+    epf.add(table[["price", "load", "load_forecast"]].reset_index())
+    result = epf("forecast", "--issued", ISSUED, "--days", 1, exit_code=3 if warns else 0)
+    assert ("Not credible" in result.stderr) is warns
+    move_to(ISSUED)
+    assert "Not credible" in epf.summary("status")["warnings"][0]
+
+
+OWN_INPUTS = ["nuclear_outage", "load_shedding_forecast", "wind_curtailment_forecast", "gen_cable"]
+
+
+def with_own_input(morning, name, values):
+    table = morning.hourly[["price"]].assign(**{name: np.asarray(values, float)})
+    return MarketData(morning.market, table, declared={name: Daily(1, time(10))})
+
+
+@pytest.mark.parametrize("name", OWN_INPUTS)
+@pytest.mark.parametrize(("usual", "then"), [(50, 1400), (1400, 150), (300, 0), (2, 90_000), (0, -600)])
+def test_an_own_input_may_jump_or_stand_still(morning, name, usual, then):
+    values = np.full(len(morning.hourly), usual)
+    values[-100:] = then
+    assert with_own_input(morning, name, values).doubts(name) == ()
+
+
+@pytest.mark.parametrize("name", OWN_INPUTS)
+@pytest.mark.parametrize("code", [-999, -999.9, -9999, 9999, 99_999, 1e20])
+@pytest.mark.parametrize(("mean", "spread"), [(50, 0), (0, 700), (55_000, 4000)])
+def test_a_placeholder_in_an_own_input_is_set_aside(morning, name, code, mean, spread):
+    values = np.random.default_rng(0).normal(mean, spread, len(morning.hourly)).round(2)
+    values[-30:-27] = code
+    data = with_own_input(morning, name, values)
+    (doubt,) = data.doubts(name)
+    assert (doubt.start - data.first_hour, doubt.end - doubt.start) == (len(values) - 30, 3)
+
+
+def test_an_outlook_of_an_own_input_may_jump_but_have_no_placeholder(morning):
+    values = np.r_[np.full(60, 50), np.full(60, 1400), np.zeros(40), -999, np.zeros(7)]
+    times = pd.date_range("2025-09-10T06:00Z", periods=len(values), freq="h")
+    run = pd.DataFrame({"issued": times[0], "time": times} | dict.fromkeys(OWN_INPUTS, values))
+    gaps = np.isnan(MarketData(morning.market, morning.hourly, outlooks=run).archive.run(0).values)
+    assert gaps[160].all() and gaps.sum() == len(OWN_INPUTS)
+
+
+def test_a_forecast_names_a_placeholder_in_an_own_input_but_no_outage(morning):
+    table = morning.hourly.loc["2025-08-10":, ["price"]].assign(nuclear_outage=50.0)
+    table.loc[at("2025-09-11") :, "nuclear_outage"] = 1400
+    options = {"market": "DE", "issued": ISSUED, "days": 1, "known": {"nuclear_outage": "D-1 10:00"}}
+    with warnings.catch_warnings(action="error", category=epf_cli.DataWarning):
+        epf_cli.forecast(table.reset_index(), **options)
+    table.loc[at("2025-09-11 08:00"), "nuclear_outage"] = 65_535
+    with pytest.warns(epf_cli.DataWarning, match="nuclear_outage.*65,535"):
+        epf_cli.forecast(table.reset_index(), **options)
+
+
+@pytest.mark.parametrize("fade", [[40, 9, 2, 1, *[0] * 40], [30, 8, *[2] * 20, *[1] * 20, *[0] * 20]])
+@pytest.mark.parametrize("capacity", [60, 400, 3000])
+def test_wind_that_fades_to_nothing_passes(morning, fade, capacity):
+    wind = morning.hourly["gen_wind_onshore"]
+    wind = (wind * capacity / wind.max()).round()
+    wind.iloc[-100 : -100 + len(fade)] = fade
+    assert doubts_in(wind.to_frame(), "gen_wind_onshore") == ()
+
+
+@pytest.mark.parametrize(
+    "shares",
+    [[0.7], [0.75, 0.6, 0.55, 0.6, 0.75], [0.7, 0.4, 0.2, 0.1, 0.1, 0.2, 0.4, 0.7], [0.72] * 10],
+    ids=str,
+)
+def test_a_dip_in_the_load_of_a_holiday_passes(morning, shares):
+    load = morning.hourly[["load"]].copy()
+    load.loc[pd.date_range(at("2025-09-07 09:00"), periods=len(shares), freq="h"), "load"] *= shares
+    assert doubts_in(load, "load") == ()
+
+
+@pytest.mark.parametrize(("first", "hours"), [(9, 7), (8, 8), (7, 12), (11, 10)])
+def test_zeros_at_a_sunny_midday_pass_however_dear_the_hours_around_them(first, hours):
+    table = prices("2026-01-10", "2026-02-15").set_index("time")
+    table.loc[pd.date_range(at(f"2026-02-15 {first}:00"), periods=hours, freq="h"), "price"] = 0
+    assert doubts_in(table) == ()
+
+
+@pytest.mark.parametrize("factor", [4.3, 7.46, 11.4, 25.2, -1])
+def test_days_in_another_currency_or_flipped_are_set_aside_unless_exaa_bears_them_out(morning, factor):
+    accident = Accident("^price$", -72, 48, rounded_times(factor))
+    assert replace(morning, hourly=morning.hourly[["price"]]).is_set_aside(accident)
+    table = morning.after(accident).hourly[["price"]]
+    table["price_exaa"] = table["price"] + 0.5
+    vouched = Vouched({"price_exaa": table["price_exaa"].set_axis(clock.hour_numbers(table.index))})
+    doubts = MarketData(morning.market, table, vouched=vouched).doubts("price")
+    assert all("auction can give" in doubt.reason for doubt in doubts)
+
+
+@pytest.mark.parametrize("module", [module.name for module in pkgutil.iter_modules(credibility.__path__)])
+def test_the_examples_in_the_rules_docstrings_hold(module):
+    assert not doctest.testmod(importlib.import_module(f"{credibility.__name__}.{module}")).failed
 
 
 def test_a_frame_with_missing_rows_does_not_shift_the_later_ones():
@@ -347,7 +474,7 @@ def test_no_real_price_is_set_aside(reference):
         reference / "data/de/exaa.parquet",
     ]
     paths = [path for path in paths if "outlook" not in path.name]
-    assert len(paths) == 30
+    assert len(paths) >= 30
     for path in paths:
         table = pd.read_parquet(path).set_index("time").filter(like="price").resample("h").mean()
         assert [doubt for name in table for doubt in doubts_in(table, name)] == [], path

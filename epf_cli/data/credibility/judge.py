@@ -1,197 +1,196 @@
-"""The one judge of credibility. It applies each quantity's rules, and hears other sources and the user."""
+"""Validating a zone's series: applying each quantity's rules, then asking a second source and the user."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from epf_cli.data.catalogue import FORECAST_OF, Kind, Quantity, variable
 from epf_cli.data.column import Column, CredibleColumn, Doubt, Flags, Floats
-from epf_cli.data.credibility import levels, prices, standstill
+from epf_cli.data.credibility import levels, prices
+from epf_cli.data.credibility.bounds import FarAboveRecord, missing_value_codes, out_of_range
 from epf_cli.data.credibility.case import Case, Finding, Rule, Vouched, stretches
+from epf_cli.data.credibility.price_units import wrong_unit
+from epf_cli.data.credibility.standstill import Dropout, Stuck
 from epf_cli.market.zones import Market
 
-# Each rule sees the values less those that the rules before it have set aside. The catalogue's range comes
-# first, unless it is named.
+# Each rule sees the values less those that the rules before it have set aside.
 _RULES: dict[Quantity, tuple[Rule, ...]] = {
-    Quantity.PRICE: prices.RULES,
-    Quantity.LOAD: (levels.load_shift, standstill.stuck(6, 6, 0)),
+    Quantity.PRICE: (
+        prices.beyond_limits,
+        wrong_unit,
+        prices.slipped_decimal,
+        prices.repeated_price,
+        prices.blank_quarters,
+    ),
+    Quantity.LOAD: (out_of_range, levels.load_shift, Stuck(hours=6)),
     Quantity.WIND_POWER: (
-        levels.far_above_record(2, 200),
-        levels.wind_shift,
-        standstill.stuck(6, 24, 100),
-        standstill.vanished,
+        out_of_range,
+        FarAboveRecord(2, margin=200),
+        Dropout(hours=72, least_peak=100),
+        Stuck(hours=6, least_peak=100),
     ),
     Quantity.SOLAR_POWER: (
-        levels.far_above_record(3, 300, days=28),
-        standstill.stuck(6, 23, 200),
-        standstill.vanished,
+        out_of_range,
+        FarAboveRecord(3, margin=300, days=28),
+        Dropout(hours=24, least_peak=200),
+        Stuck(hours=6, least_peak=200),
     ),
-    Quantity.OTHER_POWER: (levels.far_above_record(20, 1000),),
+    Quantity.OTHER_POWER: (out_of_range, FarAboveRecord(20, margin=1000)),
     # In Fahrenheit only the warm hours are out of range, and the jump must be seen before they are taken out.
-    Quantity.TEMPERATURE: (levels.temperature_shift, levels.out_of_range, standstill.stuck(24, 24, 0)),
-    Quantity.WIND_SPEED: (
-        levels.wind_speed_shift,
-        levels.far_above_record(2, 5),
-        standstill.stuck(24, 24, 0),
-    ),
-    Quantity.RADIATION: (standstill.stuck(6, 23, 150),),
-    Quantity.FUEL: (levels.fuel_shift,),
-    Quantity.OTHER: (),
+    Quantity.TEMPERATURE: (levels.temperature_shift, out_of_range, Stuck(hours=24)),
+    Quantity.WIND_SPEED: (out_of_range, FarAboveRecord(1.5, margin=3), Dropout(hours=48), Stuck(hours=24)),
+    Quantity.RADIATION: (out_of_range, Dropout(hours=24, least_peak=150), Stuck(hours=6, least_peak=150)),
+    Quantity.FUEL: (out_of_range, levels.fuel_shift),
+    Quantity.OTHER: (out_of_range, missing_value_codes),
 }
-# Of a user's own input nothing is known but its past.
-_RULES_FOR_INPUTS = (levels.far_above_record(20, 0), levels.gross_shift)
-_WITNESSES = FORECAST_OF | {"price": "price_exaa"}
-_PREMATURE = {
-    Kind.PRICE: "is for an auction that had not been held when it was stored",
-    Kind.EXAA: "is for an auction that had not been held when it was stored",
-}
+# For each column, the one that is published earlier and should agree with it.
+_EXPECTED_FROM = FORECAST_OF | {"price": "price_exaa"}
+# Two sources agree if they differ by no more than rounding: a thousandth, or about half a cent.
+_SAME_RELATIVE, _SAME_ABSOLUTE = 1e-3, 0.006
 
-SecondOpinion = Callable[[str], Column | None]
+SecondSource = Callable[[str], Column | None]
+"""Gives a column's values from the next best source, or None if it has only one source."""
 
 
 @dataclass(frozen=True)
 class _Verdict:
     findings: tuple[Finding, ...]
-    stand_in: Column | None = None
-    """Another source's credible values."""
+    replacement: Column | None = None
+    """The column with the second source's credible values in place of the doubted ones."""
 
 
 class Judge:
+    """Validates the columns of one zone, each when it is first asked for.
+
+    A column is validated once, over its whole span. Each finding records when it became evident, so the
+    result for any earlier moment follows without validating again.
+    """
+
     def __init__(
         self,
         market: Market,
         first_hour: int,
         columns: Mapping[str, Column],
         vouched: Vouched,
-        second_opinion: SecondOpinion,
+        second_source: SecondSource,
         declared: Collection[str] = (),
     ) -> None:
-        self._declared = declared
         self._market, self._first_hour, self.columns = market, first_hour, columns
-        self._vouched, self._second_opinion = vouched, second_opinion
+        self._vouched, self._second_source, self._declared = vouched, second_source, declared
         self._verdicts: dict[str, _Verdict] = {}
         self._credible: dict[str, dict[tuple[Finding, ...], CredibleColumn]] = {name: {} for name in columns}
         self._unchanged: dict[str, Judge] = {}
 
-    def with_columns(self, changed: Mapping[str, Column], second_opinion: SecondOpinion) -> "Judge":
-        """A judge of other versions of some columns, who leaves the rest to this one."""
+    def with_columns(self, changed: Mapping[str, Column], second_source: SecondSource) -> "Judge":
+        """A judge for other vintages of some columns. It reuses this one's results for the rest."""
         columns = {**self.columns, **changed}
-        judge = Judge(self._market, self._first_hour, columns, self._vouched, second_opinion, self._declared)
+        judge = Judge(self._market, self._first_hour, columns, self._vouched, second_source, self._declared)
         judge._unchanged = {
-            name: self for name in self.columns if name not in changed and _WITNESSES.get(name) not in changed
+            name: self for name in self.columns if changed.keys().isdisjoint({name, _EXPECTED_FROM.get(name)})
         }
         return judge
 
     def credible(self, name: str, end: int) -> CredibleColumn:
-        """A column as it appears to whoever knows its values before the hour `end`."""
+        """A column less the faults that its values before the hour number `end` make evident."""
         if name in self._unchanged:
             return self._unchanged[name].credible(name, end)
-        verdict, known = self._verdict(name), end - self._first_hour
-        not_yet = tuple(one for one in verdict.findings if one.start < known <= one.evident_at)
-        if not_yet not in self._credible[name]:
-            findings = [one for one in verdict.findings if one not in not_yet]
-            column = _mended(self.columns[name], _flags(findings, self.columns[name]), verdict.stand_in)
-            doubts = tuple(self._doubts(name, findings))
-            self._credible[name][not_yet] = CredibleColumn(name, self._first_hour, column, doubts)
-        return self._credible[name][not_yet]
-
-    def _doubts(self, name: str, findings: list[Finding]) -> Iterator[Doubt]:
-        for one in findings:
-            yield Doubt(name, self._first_hour + one.start, self._first_hour + one.end, one.reason)
+        verdict, first = self._verdict(name), self._first_hour
+        not_yet_evident = tuple(one for one in verdict.findings if one.start < end - first <= one.evident_at)
+        if not_yet_evident not in self._credible[name]:
+            findings = [one for one in verdict.findings if one not in not_yet_evident]
+            column = _replaced(self.columns[name], findings, verdict.replacement)
+            doubts = tuple(Doubt(name, first + one.start, first + one.end, one.reason) for one in findings)
+            self._credible[name][not_yet_evident] = CredibleColumn(name, first, column, doubts)
+        return self._credible[name][not_yet_evident]
 
     def _verdict(self, name: str) -> _Verdict:
         if name in self._unchanged:
             return self._unchanged[name]._verdict(name)
         if name not in self._verdicts:
-            self._verdicts[name] = self._heard(name)
+            self._verdicts[name] = self._validate(name)
         return self._verdicts[name]
 
-    def _heard(self, name: str) -> _Verdict:
+    def _validate(self, name: str) -> _Verdict:
+        """The rules' findings, less the values that the user has vouched for or a second source confirms."""
         column = self.columns[name]
-        findings = [] if self._vouched.everything else self._findings(name, column)
+        findings = [] if self._vouched.everything else self._apply_rules(name, column)
         if not findings:
             return _Verdict(())
         vouched = np.zeros(len(column.values), bool)
         if (values := self._vouched.values.get(name)) is not None:
             hours = self._first_hour + np.arange(len(column.values))
             vouched = np.isclose(values.reindex(hours).to_numpy(), column.values, rtol=1e-9, atol=0)
-        other = self._second_opinion(name)
+        second = self._second_source(name)
         upheld = tuple(
             replace(one, start=one.start + start, end=one.start + end)
             for one in findings
-            for start, end in stretches(~(vouched[one.start : one.end] | _confirmed(one, column, other)))
+            for start, end in stretches(~(vouched[one.start : one.end] | _confirmed(one, column, second)))
         )
-        if other is None or not upheld:
+        if second is None or not upheld:
             return _Verdict(upheld)
-        # The other source's values are judged in their turn, in the place of the doubted ones.
-        mended = _mended(column, _flags(upheld, column), other)
-        return _Verdict(upheld, _mended(mended, _flags(self._findings(name, mended), column), None))
+        # The second source's values take the place of the doubted ones, and must pass the rules there too.
+        patched = _replaced(column, upheld, second)
+        return _Verdict(upheld, _replaced(patched, self._apply_rules(name, patched), None))
 
-    def _findings(self, name: str, column: Column) -> list[Finding]:
+    def _apply_rules(self, name: str, column: Column) -> list[Finding]:
         entry, findings = variable(name), []
         if column.premature is not None:
-            reason = _PREMATURE.get(entry.kind, "lay in the future when it was stored")
+            reason = "lay in the future when it was stored"
+            if entry.quantity is Quantity.PRICE:
+                reason = "is for an auction that had not been held when it was stored"
             findings += [Finding(*span, reason, impossible=True) for span in stretches(column.premature)]
         rules = _RULES[entry.quantity]
-        is_own = name in self._declared or entry.kind in (Kind.OTHER, Kind.DAY_AHEAD_FORECAST)
-        if is_own and entry.quantity.name.startswith("OTHER"):
-            rules = _RULES_FOR_INPUTS
-        case = Case(
-            name,
-            self._market,
-            self._first_hour,
-            _without(column.values, findings),
-            column.quarters,
-            *self._witness(name),
-        )
-        for rule in rules if levels.out_of_range in rules else (levels.out_of_range, *rules):
+        # Only a measured `gen_*` column is known to be a fleet. A user's outage or cable may do anything.
+        if entry.quantity is Quantity.OTHER_POWER and (
+            name in self._declared or entry.kind is not Kind.ACTUAL
+        ):
+            rules = (missing_value_codes,)
+        expected = None
+        if (earlier := _EXPECTED_FROM.get(name)) in self.columns:
+            expected = _without(self.columns[earlier].values, self._verdict(earlier).findings)
+        values = _without(column.values, findings)
+        case = Case(name, values, self._market, self._first_hour, column.quarters, expected)
+        for rule in rules:
             if found := list(rule(case)):
                 findings += found
                 case = replace(case, values=_without(case.values, found))
         return sorted(findings, key=lambda one: one.start)
 
-    def _witness(self, name: str) -> tuple[Floats | None, Floats | None]:
-        witness = _WITNESSES.get(name, "")
-        if witness not in self.columns:
-            return None, None
-        stored = self.columns[witness].values
-        return _without(stored, self._verdict(witness).findings), stored
 
+def _confirmed(finding: Finding, column: Column, second: Column | None) -> Flags:
+    """For each hour of a finding, whether a second source has the same value.
 
-def _confirmed(finding: Finding, column: Column, other: Column | None) -> Flags:
-    """Where another source says the same. A possible copy can bear out no more than a flat day."""
+    A table without a stated source may be an export of the first, and so is no independent evidence. It can
+    only confirm a flat price other than zero, which real markets do have.
+    """
     span = slice(finding.start, finding.end)
     values = column.values[span]
-    if other is None or finding.impossible:
+    if second is None or finding.impossible:
         return np.zeros(len(values), bool)
-    agrees = np.isclose(other.values[span], values, rtol=1e-3, atol=0.006)
+    agrees = np.isclose(second.values[span], values, rtol=_SAME_RELATIVE, atol=_SAME_ABSOLUTE)
     is_flat = np.ptp(values) == 0 and values[0] != 0
-    return np.asarray(
-        agrees if is_flat or other.may_be_a_copy is None else agrees & ~other.may_be_a_copy[span]
-    )
+    if second.may_be_a_copy is not None and not is_flat:
+        agrees &= ~second.may_be_a_copy[span]
+    return np.asarray(agrees)
 
 
 def _without(values: Floats, findings: Sequence[Finding]) -> Floats:
-    """With a gap for each value that was seen to be wrong when it came, so that no rule looks ahead."""
+    """The values with gaps for the findings, but only from where each is evident, so no rule looks ahead."""
     values = values.copy() if findings else values
     for one in findings:
         values[max(one.start, one.evident_at) : one.end] = np.nan
     return values
 
 
-def _flags(findings: Sequence[Finding], column: Column) -> Flags:
-    flags = np.zeros(len(column.values), bool)
-    for one in findings:
-        flags[one.start : one.end] = True
-    return flags
-
-
-def _mended(column: Column, doubted: Flags, other: Column | None) -> Column:
-    """The doubted values give way to another source's, or to a gap."""
-    if not doubted.any():
+def _replaced(column: Column, findings: Sequence[Finding], replacement: Column | None) -> Column:
+    """The column with the replacement's values, or with gaps, in the hours of the findings."""
+    if not findings:
         return column
-    other = other or Column(np.array(np.nan))
+    doubted = np.zeros(len(column.values), bool)
+    for one in findings:
+        doubted[one.start : one.end] = True
+    other = replacement or Column(np.array(np.nan))
     quarters = column.quarters
     if quarters is not None:
         quarters = np.where(doubted[:, None], np.nan if other.quarters is None else other.quarters, quarters)

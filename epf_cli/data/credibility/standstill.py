@@ -1,83 +1,87 @@
-"""Series that have stopped moving, or have all but vanished."""
+"""Rules against series that have stopped moving, or have dropped out. They serve outlooks too."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from epf_cli.data.catalogue import Quantity
-from epf_cli.data.credibility.case import (
-    Case,
-    Finding,
-    Rule,
-    constant_runs,
-    earlier_peaks,
-    figure,
-    median,
-    stretches,
-)
+from epf_cli.data.catalogue import Quantity, variable
+from epf_cli.data.credibility.bounds import HOURS_TO_ACCEPT_A_NEW_UNIT
+from epf_cli.data.credibility.case import DAY, Case, Finding, constant_runs, first_true, stretches
+from epf_cli.data.credibility.wording import figure
 
-_MONTH = 28 * 24
-_LEAST_PAST_HOURS = 3 * 24
+SUNLIT = (Quantity.SOLAR_POWER, Quantity.RADIATION)
+_PEAK_DAYS, _LEAST_PEAK_DAYS = 14, 3
+# Shares of the recent peak. Gigawatts that are read as megawatts are a thousandth of it at most.
+_NOTHING, _NEAR_ZERO = 0.002, 0.05
+# Curtailment can stop a fleet at once, but only for some hours. A calm can last for days.
+DROPOUT_HOURS, _LONGEST_CALM_HOURS = 12, 3 * DAY
+_LONGEST_EVENING_HOURS = 9
+# Rounded values repeat by chance, so a series in which this share of the hours does gets more time.
+_REPEATS_IF_ROUNDED, _TIMES_LONGER_IF_ROUNDED = 0.01, 3
+_OFTEN_STILL = 1 / 3
 
 
-def stuck(hours: int, idle_hours: int, least_peak: float) -> Rule:
-    """A rule against one value for so many hours on end, in a series that usually moves.
+@dataclass(frozen=True)
+class Stuck:
+    """One value for `hours` on end, in a series that usually moves: a frozen feed.
 
-    A value near zero may be a calm or a night, and gets `idle_hours`. Where the last four weeks stayed under
-    `least_peak` there is too little to move.
+    A series whose recent peak is under `least_peak` is too small to tell.
     """
 
-    def rule(case: Case) -> Iterator[Finding]:
-        for start, end in constant_runs(case.values, hours):
-            value = float(case.values[start])
-            if value == 0 and end - start < idle_hours and not _falls_to_zero(case, start):
+    hours: int
+    least_peak: float = 0
+
+    def __call__(self, case: Case) -> Iterator[Finding]:
+        # Zeros are nights and calms, or else a matter for `Dropout`. Only a temperature passes through zero.
+        is_temperature = variable(case.name).quantity is Quantity.TEMPERATURE
+        values = case.values if is_temperature else np.where(case.values == 0, np.nan, case.values)
+        for start, end in constant_runs(values, self.hours):
+            past, needed = case.before(start, _PEAK_DAYS * DAY), self.hours
+            if len(past) < _LEAST_PEAK_DAYS * DAY or np.abs(past).max() < self.least_peak:
                 continue
-            past = case.before(start, _MONTH)
-            if len(past) < _LEAST_PAST_HOURS or (peak := np.abs(past).max()) < least_peak:
+            if abs(values[start]) <= _NEAR_ZERO * past.max() and not is_temperature:
+                needed = max(needed, _LONGEST_CALM_HOURS)
+            elif ((np.diff(past) == 0) & (past[1:] != 0)).mean() > _REPEATS_IF_ROUNDED:
+                needed *= _TIMES_LONGER_IF_ROUNDED
+            hours_still = sum(last - first for first, last in constant_runs(past, self.hours) if past[first])
+            if end - start >= needed and hours_still <= _OFTEN_STILL * len(past):
+                yield Finding(start, end, f"is stuck at {figure(values[start])}", start + needed - 1)
+
+
+@dataclass(frozen=True)
+class Dropout:
+    """Wind or sun that all but vanishes: zeros for blanks, or gigawatts for megawatts.
+
+    Wind really does fade to nothing, and the sun sets, so that is allowed for less than `hours`. Wind that
+    vanishes from one hour to the next gets only half a day. `least_peak` is as in `Stuck`.
+
+    >>> rule, wind = Dropout(hours=72), 900 + 500 * np.sin(np.arange(100))
+    >>> list(rule(Case("gen_wind", np.r_[wind, np.zeros(30)])))
+    [Finding(start=100, end=130, reason='is stuck at 0')]
+    >>> list(rule(Case("gen_wind", np.r_[wind, 90, 20, 2, 1, np.zeros(30)])))
+    []
+    """
+
+    hours: int
+    least_peak: float = 0
+
+    def __call__(self, case: Case) -> Iterator[Finding]:
+        sizes, peaks = np.abs(case.values), case.earlier_peaks(case.values, _PEAK_DAYS, _LEAST_PEAK_DAYS)
+        is_sun, end = variable(case.name).quantity in SUNLIT, 0
+        for start, stop in stretches((sizes < _NOTHING * peaks) & (peaks >= self.least_peak)):
+            is_sudden = not is_sun and sizes[start - 1] > _NEAR_ZERO * peaks[start]
+            needed = DROPOUT_HOURS if is_sudden else self.hours
+            if start < end or stop - start < needed:
                 continue
-            idle = abs(value) <= 0.02 * peak and not _falls_to_zero(case, start)
-            # Values that are rounded, or a fleet at its limit, repeat themselves more often.
-            rounded = ((np.diff(past) == 0) & (past[1:] != 0)).mean() > 0.01
-            needed = idle_hours if idle else hours * (1 + 2 * bool(rounded and value))
-            if end - start >= needed and not _often_stands_still(past, needed):
-                yield Finding(
-                    _after_the_night(case, start), end, f"is stuck at {figure(value)}", start + needed - 1
-                )
-
-    return rule
-
-
-def _after_the_night(case: Case, start: int) -> int:
-    """The sun's zeros of the evening before a fault are right."""
-    midnight = case.day_around(start)[1]
-    is_sun = case.variable.quantity in (Quantity.SOLAR_POWER, Quantity.RADIATION)
-    return midnight if is_sun and midnight - start <= 9 and abs(case.values[start]) < 5 else start
-
-
-def _falls_to_zero(case: Case, start: int) -> bool:
-    """Whether wind power that was expected, or had just been there, is zero."""
-    if case.variable.quantity is Quantity.WIND_POWER and case.values[start] == 0:
-        peak = np.abs(case.before(start, _MONTH)).max(initial=0)
-        expected = np.inf if case.witness is None else median(case.witness[start : start + 3])
-        return bool(case.at(start - 1) > 0.1 * peak and not expected < 0.1 * peak)
-    return False
-
-
-def _often_stands_still(past: np.ndarray, hours: int) -> bool:
-    """Such a series is simply that coarse."""
-    return sum(end - start for start, end in constant_runs(past, hours)) > len(past) / 3
-
-
-def vanished(case: Case) -> Iterator[Finding]:
-    """A whole day of wind or solar power at a few thousandths of the recent peak is in GW, not MW."""
-    peaks = earlier_peaks(case.values, case.first_hour, 14, 7)
-    tiny = (np.abs(case.values) < 0.003 * peaks) & (peaks >= 200)
-    place = 0
-    for start, end in stretches(tiny):
-        if start < place or end - start < 24:
-            continue
-        # The peak that counts is the one before the stretch, however long that lasts.
-        place = start + int(np.append(np.abs(case.values[start:]) >= 0.003 * peaks[start], True).argmax())
-        if place - start >= 24 and len(np.unique(case.values[start : start + 24])) >= 6:
-            reason = f"stays under {figure(0.003 * peaks[start])} MW, as if it were in GW"
-            yield Finding(_after_the_night(case, start), min(place, start + 120 * 24), reason, start + 23)
+            # The peak that counts is the one before the stretch, however long that lasts.
+            limit, evident_at = _NOTHING * peaks[start], start + needed - 1
+            later = sizes[start : start + HOURS_TO_ACCEPT_A_NEW_UNIT]
+            end = start + int(np.flatnonzero(later[: first_true(later >= limit)] < limit)[-1]) + 1
+            reason = "is stuck at 0"
+            if len(np.unique(sizes[start : evident_at + 1])) > DROPOUT_HOURS / 2:
+                reason = f"stays under {figure(limit)}, as if it were in a larger unit"
+            # The sun's zeros of the evening before are right.
+            midnight = case.day_around(start)[1]
+            after_sunset = is_sun and midnight - start <= _LONGEST_EVENING_HOURS
+            yield Finding(midnight if after_sunset else start, end, reason, evident_at)

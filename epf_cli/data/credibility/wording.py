@@ -1,4 +1,4 @@
-"""Doubts in words."""
+"""Doubts in words: the figures in a reason, the sentences of a warning, and the table of `epf vouch`."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +9,24 @@ from epf_cli.market import clock
 from epf_cli.market.zones import Market
 
 _MOST_SENTENCES, _MOST_COLUMNS = 6, 3
+_LARGEST_FACTOR_AS_PERCENT = 2.5
+
+
+def figure(value: float) -> str:
+    # Adding zero turns -0.0 into 0.0.
+    return f"{value + 0:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
+
+
+def times_off(factor: float) -> str:
+    """A ratio in words.
+
+    >>> times_off(0.66), times_off(1004)
+    ('about 34% too low', 'about 1,000 times too high')
+    """
+    side, size = ("high", factor) if factor > 1 else ("low", 1 / factor)
+    if size < _LARGEST_FACTOR_AS_PERCENT:
+        return f"about {abs(factor - 1):.0%} too {side}"
+    return f"about {figure(float(f'{size:.2g}'))} times too {side}"
 
 
 def doubts_table(doubts: Iterable[Doubt]) -> pd.DataFrame:
@@ -28,7 +46,7 @@ def doubts_table(doubts: Iterable[Doubt]) -> pd.DataFrame:
 
 
 def doubt_sentences(doubts: Iterable[Doubt], market: Market) -> list[str]:
-    """One for each column and each outlook, the newest first, each with the way to overrule it."""
+    """A sentence for each column and each outlook, newest first, with the command that overrules it."""
     groups: dict[object, list[Doubt]] = {}
     for doubt in sorted(doubts, key=lambda one: (one.issued is not None, one.start), reverse=True):
         groups.setdefault(doubt.issued or doubt.column, []).append(doubt)
@@ -45,9 +63,9 @@ def _sentence(doubts: Sequence[Doubt], market: Market) -> str:
     newest, timezone = doubts[0], market.timezone
     columns = list(dict.fromkeys(doubt.column for doubt in doubts))
     if newest.issued:
-        names = ", ".join(columns[:_MOST_COLUMNS]) + f" and {len(columns) - _MOST_COLUMNS} more" * (
-            len(columns) > _MOST_COLUMNS
-        )
+        names = ", ".join(columns[:_MOST_COLUMNS])
+        if len(columns) > _MOST_COLUMNS:
+            names += f" and {len(columns) - _MOST_COLUMNS} more"
         what = f"outlook of {names}, issued {clock.describe(newest.issued, timezone)}. It {newest.reason}"
         first = last = clock.market_day(newest.issued, timezone)
     else:
@@ -59,11 +77,11 @@ def _sentence(doubts: Sequence[Doubt], market: Market) -> str:
         start, end = clock.hour_start(chain[-1].start), clock.hour_start(newest.end)
         hours, others = newest.end - chain[-1].start, len(doubts) - len(chain)
         span = f"from {clock.describe(start, timezone)} to {clock.describe(end, timezone)}"
-        what = f"{newest.column}, {hours:,} hour{'s' * (hours > 1)} {span}. It {newest.reason}"
+        what = f"{newest.column}, {hours:,} {'hours' if hours > 1 else 'hour'} {span}. It {newest.reason}"
         if others:
-            what += f" (epf vouch lists {others} earlier stretch{'es' * (others > 1)} too)"
+            what += f" (epf vouch lists {others} earlier {'stretches' if others > 1 else 'stretch'} too)"
         first, last = clock.market_day(start, timezone), clock.market_day(end - clock.HOUR, timezone)
-    days = f"--from {first}" + f" --to {last}" * (last > first)
+    days = f"--from {first} --to {last}" if last > first else f"--from {first}"
     name = "outlook" if newest.issued else newest.column
     command = f"epf vouch {name} --market {market.name} {days}"
     return f"Not credible, and set aside: {market.name}'s {what}. If it is right: {command}"
