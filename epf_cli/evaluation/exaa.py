@@ -1,4 +1,7 @@
-"""EXAA's price as it stands, as a yardstick for lead day 1."""
+"""EXAA's price, taken as a forecast of the main auction, as a yardstick for lead day 1.
+
+EXAA auctions the same delivery day at 10:15, so its result is known before the main auction closes.
+"""
 
 from collections.abc import Sequence
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.evaluation.assessment import POOLED, pair_tests
@@ -38,6 +39,10 @@ def _checked(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         raise BadInputError(f"rows must be a pandas DataFrame, and is a {type(rows).__name__}.")
     if missing := [name for name in (*_NEEDED, *by) if name not in rows]:
         raise BadInputError(f"rows lacks {', '.join(missing)}. Give it a table as backtest returns it.")
+    if rows.empty:
+        raise BadInputError("rows is empty.")
+    if texts := [name for name in ("lead_day", "forecast", "actual") if not is_numeric_dtype(rows[name])]:
+        raise BadInputError(f"{', '.join(texts)} must hold numbers.")
     rows = rows.reset_index(drop=True)
     rows.attrs = {}
     # A vendor's rows often name no market. That is harmless where there is only one.

@@ -136,10 +136,13 @@ def markets_report(scored: Sequence[ScoredMarket]) -> Report:
         opening = [Text("These markets differ in their currency, so their scores are not pooled.")]
     overall = _by_market({name: one.scores["overall"] for name, one in results.items()})
     tests = _by_market({name: one.tests for name, one in results.items()})
+    if tuned := [summary["market"] for summary in summaries if summary.get("tuned")]:
+        opening.append(Text(f"epf.toml has tuned settings for {', '.join(tuned)}."))
     each = [Section(one.report.title, one.report.blocks) for one in scored]
     blocks: list[Block] = [
         *opening,
         *_notes(together, inputs),
+        *left_out_lines(summaries[0].get("without", ())),
         score_table("By market", _pooled_first(overall)),
         *([_test_table(_TESTS_TITLE, _pooled_first(tests))] if len(tests) else []),
         *details,

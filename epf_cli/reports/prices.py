@@ -55,4 +55,5 @@ def _chart(series: pd.DataFrame, energy_unit: str, forecast: Forecast) -> "Figur
     rows = series.set_index("start").reindex(quarters, method="ffill")
     values = rows["value"] * (1000 if energy_unit == "kWh" else 1)
     table = pd.DataFrame({"price": values.where(rows["known"]), "forecast": values.mask(rows["known"])})
-    return plots.timeline(table, forecast.known.market.price_unit, forecast.known.market.timezone)
+    plot = plots.timeline(table, forecast.known.market.price_unit, forecast.known.market.timezone)
+    return plot.update_traces(selector={"name": "price"}, line={"color": plots.INK, "width": 2})

@@ -123,6 +123,7 @@ def test_rows_that_are_left_out_are_counted():
         (lambda rows: rows.drop(columns="market"), "several forecasts"),
         (lambda rows: rows.assign(actual=rows.index), "differ in actual"),
         (lambda rows: rows.assign(market=rows["market"].where(rows.index > 0)), "market is empty"),
+        (lambda rows: rows.assign(forecast="dear"), "must hold numbers"),
         (lambda rows: rows.replace("a", "c"), "Unknown model"),
     ],
 )
