@@ -20,7 +20,7 @@ from epf_cli.sources.long_table import missing_column, open_table
 from epf_cli.sources.options import ReadOptions, column_options, where_options, with_all_proposals
 from epf_cli.sources.selection import VOID, is_tested, listed, rows_left_out, spelling
 from epf_cli.sources.tables import column_name, typed
-from epf_cli.sources.times import Part, as_text, parse_wall_times, zone_named_in
+from epf_cli.sources.times import TimePart, as_text, parse_wall_times, zone_named_in
 from epf_cli.sources.wall_clock import to_utc
 
 _BOUNDS = ["min_mw", "max_mw"]
@@ -273,7 +273,7 @@ def _starts_and_ends(
         days = starts[until.index].dt.tz_convert(zone or timezone).dt.strftime("%Y-%m-%d ")
         times = parse_wall_times(sheet, until.mask(clock_only, days + until), reading.date_order)
         wall_start = starts[until.index].dt.tz_convert(zone or timezone).dt.tz_localize(None)
-        times.loc[clock_only & (times[Part.WALL] < wall_start), Part.WALL] += clock.DAY
+        times.loc[clock_only & (times[TimePart.WALL] < wall_start), TimePart.WALL] += clock.DAY
         stated = to_utc(sheet, times, zone)
         if (clash := (stated != ends[until.index]) & until.index.isin(hours.index)).any():
             raise sheet.error("until and hours give different ends. Keep one of them.", clash.idxmax())

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -33,7 +33,6 @@ from epf_cli.sources.headers import (
     Row,
     continues_header,
     find_header,
-    groups_names,
     holds_values,
     joined,
 )
@@ -109,6 +108,12 @@ class Sheet:
         places = [f"@{number}" for number, text in enumerate(self.places, 1) if text == header]
         if not places:
             return self.error(f"the header has {header!r} twice.")
+        # Of tables side by side, the one comes first from which the user has picked a column already.
+        originals = [re.sub(r"^@\d+ ", "", text) for text in self.places]
+        for place in (place for place, text in enumerate(self.places) if text != originals[place]):
+            rank = min(originals[:place].count(originals[place]), len(places) - 1)
+            places = [places[rank], *places[:rank], *places[rank + 1 :]]
+            break
         choices = " or ".join(column_options({place: name}) for place in places)
         message = f"the header has {header!r} twice. Say which column it is, with {choices}"
         return self.needs(message, columns={places[0]: name})
@@ -312,6 +317,8 @@ def _plain(cell: Any) -> Any:
     """A workbook has only floats, but its 1 is shown as 1. It gives a midnight as a day."""
     if type(cell) is date:
         return datetime(cell.year, cell.month, cell.day)
+    if type(cell) is timedelta:  # Only as a duration can a time of day be 24:00.
+        return "{:02}:{:02}".format(*divmod(round(cell.total_seconds() / 60), 60))
     return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 2**53 else cell
 
 
@@ -361,20 +368,9 @@ def _from_text(search: _Search, text: str) -> Sheet | None:
     rest = "\n".join(lines[header.body_place :])
     if f"{mark} " in lines[header.place]:
         rest = rest.replace(f'{mark} "', f'{mark}"')
-    rest, *others = _tables_in(rest, lines[header.place], mark)
     body = _body(search.path, rest, mark, len(header.names), header.body_place + 1)
     names = [re.sub(f"^'(?={FORMULA_START})", "", cell) for cell in header.names]
-    sheet = _sheet(search.path, names, body, header.body_place + 1, mark, titles)
-    if others:
-        sheet.warn("another table starts here, and was left out.", header.place + rest.count("\n") + 3)
-    return sheet
-
-
-def _tables_in(text: str, header: str, separator: str) -> list[str]:
-    """Splits where an empty line is followed by another header, as Open-Meteo's daily values follow."""
-    first, _, rest = header.partition(separator)
-    start = rf"\n(?<=\n\n){re.escape(first + separator)}(?!{re.escape(rest)}\n)"
-    return re.split(start, text, maxsplit=1) if first and f"\n\n{first}{separator}" in text else [text]
+    return _sheet(search.path, names, body, header.body_place + 1, mark, titles)
 
 
 def _body(path: Path, text: str, separator: str, width: int, first_line: int) -> pd.DataFrame:
@@ -412,9 +408,12 @@ def _body(path: Path, text: str, separator: str, width: int, first_line: int) ->
             above = text.split("\n", place)[:place]
             if gaps := [at for at, line in enumerate(above) if at and not line.strip(f" {separator}")]:
                 raise _another_table(fault, (max(first_line - 1, 1), first_line + gaps[0] - 1))
-            raise BadInputError(
-                f"{fault} If numbers hold {separator!r}, they need quotes or another separator."
-            )
+            fault += f" If numbers hold {separator!r}, they need quotes or another separator."
+            if len(body) == 0:
+                lines = (first_line, first_line + count - 1)
+                advice = "If the table starts here and has no header, give --rows {}-{}".format(*lines)
+                raise MissingOptionError(f"{fault} {advice}", {"rows": lines})
+            raise BadInputError(fault)
     if list(ragged) == [count - 1] and count > 1 and 1 < len(rows[0]) < width and not text.endswith("\n"):
         raise BadInputError(f"{last_line}: the file stops in the middle of a row. Download or save it again.")
     others = pd.DataFrame([(row + [""] * width)[:width] for row in rows], list(ragged), names, dtype="str")
@@ -437,17 +436,27 @@ def _sheet(
     if len(cells) and continues_header(lower := cells.iloc[0].astype("str").fillna("").tolist()):
         header_rows.append(lower)
         header = joined(header, lower)
-    elif titles and groups_names(titles[-1], header):
-        header = joined(titles[-1], header)
+    repeats: list[int] = []
     for row in header_rows:
-        cells = cells.drop(_repeats(cells, row))
-    # Between two tables there is an empty line or a repeated header, and both have been dropped by now.
-    ends = cells.index[:-1][np.diff(cells.index) > 1]
-    first_table = (max(first_line - 1, 1), int(ends[0])) if len(ends) else None
+        repeats += list(lines := _repeats(cells, row))
+        cells = cells.drop(lines)
+    last_line = _end_of_first_table(cells, header_rows[0], repeats)
+    first_table = None if last_line is None else (max(first_line - 1, 1), last_line)
     cells = cells.infer_objects().set_axis(header, axis="columns")
     kept = (cells.columns != "") | cells.notna().any().to_numpy()
     numbers = (np.flatnonzero(kept) + 1).tolist()
     return Sheet(path, cells.loc[:, kept], [], separator, titles, None, header, numbers, first_table)
+
+
+def _end_of_first_table(cells: pd.DataFrame, header: Row, repeats: list[int]) -> int | None:
+    """The last line before a header that comes again, or before an empty line that a title follows."""
+    after_gaps = cells.index[1:][np.diff(cells.index) > 1][:_TITLE_ROWS]
+    titles = [
+        line for line in after_gaps if not holds_values(cells.loc[line].astype("str").fillna("").tolist())
+    ]
+    same_start = _repeats(cells, header[:1]) if any(header[:1]) else []
+    starts = [line for line in (*repeats, *titles, *same_start) if len(cells) and line > cells.index[0]]
+    return int(cells.index[cells.index < min(starts)][-1]) if starts else None
 
 
 def _repeats(cells: pd.DataFrame, header: Row) -> pd.Index:

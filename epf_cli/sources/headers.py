@@ -70,12 +70,6 @@ def continues_header(row: Row) -> bool:
     return bool(worded) and not is_remark and not any(map(_LIKE_A_VALUE.search, row))
 
 
-def groups_names(above: Row, header: Row) -> bool:
-    """Whether the row above tells apart names that the header repeats, as areas do above `Price`."""
-    names = list(filter(None, header))
-    return len(set(names)) < len(names) and len(above) == len(header) and not above[0] and any(above)
-
-
 def joined(upper: Row, lower: Row) -> Row:
     """Two header rows as one. A merged cell of the upper row holds for the empty ones to its right."""
     names, group = [], ""

@@ -86,9 +86,8 @@ def has_time_column(header: list[str]) -> bool:
 def named_keys(sheet: Sheet, chosen: Mapping[str, str] | None = None) -> dict[str, str]:
     """The headers of the columns that say when, each with its name in `KEYS`. Some may be `chosen`."""
     keys = dict(chosen or {})
-    names = {header: key_name(header) for header in sheet.cells}
     for key in (key for key in KEYS if key not in keys.values()):
-        headers = [header for header, name in names.items() if name == key and header not in keys]
+        headers = [header for header in sheet.cells if key_name(header) == key and header not in keys]
         keys |= dict.fromkeys(headers if len(headers) < 2 else [_best(sheet, headers, key)], key)
     if not any(key == "date" or (key == "time" and has_days(sheet.column(h))) for h, key in keys.items()):
         headers = [h for h in day_headers(sheet) if h not in keys and _MAY_SAY_WHEN.fullmatch(label_of(h))]

@@ -9,7 +9,7 @@ from epf_cli.market.choices import DateOrder
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.keys import plain_words
 from epf_cli.sources.numbers import holds_numbers, is_missing
-from epf_cli.sources.times import Part, as_text, parse_wall_times
+from epf_cli.sources.times import TimePart, as_text, parse_wall_times
 from epf_cli.sources.wall_clock import both_readings, to_utc
 
 PERIOD = re.compile(
@@ -58,7 +58,7 @@ def period_rows(
     rows = rows[dated & rows["number"].notna()]
     if not rows["filled"].any():
         raise sheet.error("there are no values under the header.")
-    starts = parse_wall_times(sheet, days[rows.index].rename(day), order)[Part.WALL]
+    starts = parse_wall_times(sheet, days[rows.index].rename(day), order)[TimePart.WALL]
     return rows.assign(day=starts.dt.normalize()), [day, within, *details]
 
 
@@ -110,7 +110,7 @@ def period_starts(
     for line in rows.index[beyond & rows["filled"] & ~rows["zero"]][:1]:
         label, day = sheet.column(header)[line], rows["day"][line]
         raise sheet.error(f"{day:%Y-%m-%d} has no period {label} on the clocks of {timezone}.", line)
-    times = pd.DataFrame({Part.WALL: wall, Part.OFFSET: offset})[~beyond]
+    times = pd.DataFrame({TimePart.WALL: wall, TimePart.OFFSET: offset})[~beyond]
     series = None if series is None else series[~beyond]
     return to_utc(sheet, times, timezone, series, rows["filled"][~beyond], True).reindex(rows.index)
 

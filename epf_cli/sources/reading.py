@@ -18,8 +18,12 @@ from epf_cli.market.zones import Market
 from epf_cli.sources import across, plain, selection
 from epf_cli.sources.batches import table_batches
 from epf_cli.sources.cells import Sheet, frame_cells
-from epf_cli.sources.downloads.layout import Layout, Request, Series, check_holds
-from epf_cli.sources.downloads.publishers import PUBLISHERS
+from epf_cli.sources.downloads.energy_charts import ENERGY_CHARTS
+from epf_cli.sources.downloads.entsoe import ENTSOE, ENTSOE_PY
+from epf_cli.sources.downloads.exchanges import EXCHANGES
+from epf_cli.sources.downloads.layout import Extract, ImportPlan, Request, check_holds
+from epf_cli.sources.downloads.operators import OPERATORS
+from epf_cli.sources.downloads.smard import SMARD
 from epf_cli.sources.keys import key_name
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.options import ReadOptions, Stamps, unheeded, with_all_proposals
@@ -27,6 +31,9 @@ from epf_cli.sources.readings import averaged, reading_minutes
 from epf_cli.sources.shapes import TIME_NAMES, open_sheet, timed
 from epf_cli.sources.tables import typed
 from epf_cli.sources.units import converted
+
+PUBLISHERS = (SMARD, ENTSOE, ENERGY_CHARTS, ENTSOE_PY, *EXCHANGES, *OPERATORS)
+"""The first that recognises a file reads it."""
 
 _ADVICE_FOR_FRAMES = {
     "--stamps": 'Say which, with stamps="end" or stamps="start".',
@@ -147,12 +154,12 @@ def _read(
             if was_wide and list(columns) == [across.VALUE]:
                 raise sheet.error(f"the table does not say what its values are, and {hint}")
             sheet.warn(str(hint))
-        layout, publisher = Layout([Series(sheet, columns)], options), None
+        layout, publisher = ImportPlan([Extract(sheet, columns)], options), None
     source = source or (publisher.source if publisher else IMPORT_SOURCE)
     batches, described = [], []
-    for series in layout.series:
-        headers = {name: header for header, name in series.columns.items()}
-        for batch in _batches(series, keys, layout.options, source, market):
+    for extract in layout.extracts:
+        headers = {name: header for header, name in extract.columns.items()}
+        for batch in _batches(extract, keys, layout.options, source, market):
             batches.append(batch)
             described += _described(batch, headers, market.timezone)
     if not described:
@@ -160,7 +167,7 @@ def _read(
             "there are no values that epf knows under the header. To read others, name them with "
             '--column "HEADER=NAME".'
         )
-    used = {*keys, *(header for series in layout.series for header in series.columns)}
+    used = {*keys, *(header for extract in layout.extracts for header in extract.columns)}
     left_out = [header for header, cells in sheet.cells.items() if header not in used and cells.notna().any()]
     name = f"{publisher.name} download" if publisher else "table"
     warned = list(dict.fromkeys(sheet.warnings))
@@ -171,22 +178,22 @@ def _read(
 
 
 def _batches(
-    series: Series, keys: Mapping[str, str], options: ReadOptions, source: str, market: Market
+    extract: Extract, keys: Mapping[str, str], options: ReadOptions, source: str, market: Market
 ) -> Iterator[Batch]:
-    sheet = series.sheet
-    if all(is_empty(sheet.column(header)) for header in series.columns):
+    sheet = extract.sheet
+    if all(is_empty(sheet.column(header)) for header in extract.columns):
         return
     # Of a fuel's time only the day counts, whatever the clock.
-    if all(kind_of(name) is Kind.FUEL for name in series.columns.values()) and {*keys.values()} <= {
+    if all(kind_of(name) is Kind.FUEL for name in extract.columns.values()) and {*keys.values()} <= {
         "date",
         "time",
     }:
         options = replace(options, timezone=options.timezone or market.timezone)
     # The weather is of an instant, and a model's run starts an hour after midnight, so its span says nothing.
-    if all(kind_of(name) in (Kind.WEATHER, Kind.FUEL) for name in series.columns.values()):
+    if all(kind_of(name) in (Kind.WEATHER, Kind.FUEL) for name in extract.columns.values()):
         sheet = replace(sheet, stamps=sheet.stamps or Stamps.START)
-    table = typed(sheet, options, names={**keys, **series.columns})
-    headers = {name: header for header, name in series.columns.items()}
+    table = typed(sheet, options, names={**keys, **extract.columns})
+    headers = {name: header for header, name in extract.columns.items()}
 
     def in_epfs_units(values: pd.DataFrame, minutes: float) -> pd.DataFrame:
         columns = {

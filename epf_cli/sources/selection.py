@@ -100,6 +100,8 @@ def selected(sheet: Sheet, options: ReadOptions) -> Sheet:
             kept &= _matching(
                 sheet, _one_header(sheet, typed), [values] if isinstance(values, str) else values
             )
+        else:
+            sheet.warn(f"it has no column {typed}, so that does not choose among its rows.")
     if count := (~kept).sum():
         sheet.warn(f"{rows_left_out(count)} by the choice of {' and '.join(options.where)}.")
     return replace(sheet, cells=sheet.cells[kept], unpicked=sheet.cells[~kept])

@@ -154,6 +154,8 @@ def _within_the_day(sheet: Sheet, day: str, taken: list[str]) -> str | None:
     finest = {}
     for header in sheet.cells:
         if header not in taken and (_WITHIN_A_DAY.fullmatch(label_of(header)) or not header):
+            if header and list(sheet.cells).count(header) > 1:
+                raise sheet.twice(header, "time")
             column = sheet.column(header)
             numbered = bool(header) and mostly(column, PERIOD) and not has_one_row_a_day
             starts = has_clocks(column) and not spans_hours(column).any()
@@ -168,7 +170,7 @@ def _within_the_day(sheet: Sheet, day: str, taken: list[str]) -> str | None:
 def _propose_a_time_of_day(sheet: Sheet, days: pd.Series, headers: list[str]) -> None:
     """Refuses a table of which a column that epf does not know by name places the rows within their days."""
     for header in sorted(filter(None, headers), key=marks_an_end):
-        column = sheet.column(header)
+        column = sheet.cells.iloc[:, list(sheet.cells).index(header)]
         counts_up = mostly(column, PERIOD) and list(as_text(column.head(3))) in (list("012"), list("123"))
         if counts_up or has_clocks(column):
             raise sheet.needs(

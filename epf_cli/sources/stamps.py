@@ -9,7 +9,7 @@ import pandas as pd
 from epf_cli.sources.areas import local_zone
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.options import ReadOptions, Stamps
-from epf_cli.sources.times import DASH, RANGE_END, Part
+from epf_cli.sources.times import DASH, RANGE_END, TimePart
 from epf_cli.sources.wall_clock import both_readings
 
 _DAY, _HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
@@ -31,12 +31,14 @@ def marks_ends(
     """
     if sheet.has_starts or _RANGE.fullmatch(str(cells.iloc[0])):
         return False
-    wall = times[Part.WALL]
+    wall = times[TimePart.WALL]
     as_starts, as_ends = _clocks_of_whole_days(sheet, times, timezone)
     closing = _closing_midnights(wall, series)
     if cells.dtype.kind == "O":
-        closing |= cells.astype("str").str.contains(r"(?:^|[T\s])24[:.h]00")
-    looks_like_starts = as_starts and not as_ends and not closing.any()
+        midnights = cells[wall == wall.dt.normalize()].astype("str")
+        closing[midnights.index] |= midnights.str.contains(r"(?:^|[T\s])24[:.h]00")
+    on_the_markets_clock = sheet.market is not None and sheet.market.timezone in as_starts
+    looks_like_starts = (on_the_markets_clock or (as_starts and not as_ends)) and not closing.any()
     if options.stamps and not (looks_like_starts and "stamps" in options.only_if_needed):
         if options.stamps == Stamps.END and looks_like_starts:
             sheet.warn("its times were taken as ends, as asked, although as starts they span whole days.")
@@ -65,16 +67,16 @@ def ends_to_starts(
     in_utc: Callable[[pd.DataFrame], pd.Series],
 ) -> pd.Series:
     """The start in UTC of each interval. `in_utc` places wall-clock times."""
-    wall = times[Part.WALL]
+    wall = times[TimePart.WALL]
     wall = wall.mask(_closing_midnights(wall, series), wall + _DAY)
     lengths = _lengths(wall)
     if (
         timezone
-        and times[Part.OFFSET].isna().all()
+        and times[TimePart.OFFSET].isna().all()
         and _ends_on_the_old_clock(wall, lengths, timezone, series)
     ):
-        return in_utc(times.assign(**{Part.WALL: wall - lengths}))
-    return in_utc(times.assign(**{Part.WALL: wall})) - lengths
+        return in_utc(times.assign(**{TimePart.WALL: wall - lengths}))
+    return in_utc(times.assign(**{TimePart.WALL: wall})) - lengths
 
 
 def _ends_on_the_old_clock(
@@ -108,28 +110,31 @@ def _closing_midnights(wall: pd.Series, series: pd.Series | None) -> pd.Series:
     """The rows that have 00:00 after 23:00 or later of the same date, and so mean 24:00."""
     step = wall.diff()
     after_the_evening = (wall == wall.dt.normalize()) & step.between(-_DAY, -_DAY + _HOUR, "right")
-    rising = step.shift().between(pd.Timedelta(0), _HOUR, "right")
+    closing = after_the_evening & step.shift().between(pd.Timedelta(0), _HOUR, "right")
+    if not closing.any():
+        return closing
     # A table may also go through a day again from its start, for another run or another product.
     is_new = ~pd.DataFrame({"wall": wall, "series": series}).duplicated()
     follows_its_series = True if series is None else series == series.shift()
-    return after_the_evening & rising & is_new & follows_its_series
+    return closing & is_new & follows_its_series
 
 
 def _clocks_of_whole_days(
     sheet: Sheet, times: pd.DataFrame, timezone: str | None
 ) -> tuple[set[str], set[str]]:
     """The clocks on which the times span whole days: if they are starts, and if they are ends."""
-    wall = times[Part.WALL]
+    wall = times[TimePart.WALL]
+    wall = wall[(wall <= wall.min() + _DAY) | (wall >= wall.max() - _DAY)]
     lengths = _lengths(wall)
     edges = times.loc[[wall.idxmin(), wall.idxmax()]]
     first_length, last_length = lengths[edges.index]
-    first, last = edges[Part.WALL]
+    first, last = edges[TimePart.WALL]
     # Single times that lie far apart, such as corrections, are no run of days.
     if not (wall == first + first_length).any() and not (wall == last - last_length).any():
         return set(), set()
     spans = {"as written": (first, last)}
-    utc = (edges[Part.WALL] - edges[Part.OFFSET]).dt.tz_localize("UTC")
-    utc = utc.fillna(both_readings(edges[Part.WALL], timezone)[0]) if timezone else utc
+    utc = (edges[TimePart.WALL] - edges[TimePart.OFFSET]).dt.tz_localize("UTC")
+    utc = utc.fillna(both_readings(edges[TimePart.WALL], timezone)[0]) if timezone else utc
     if utc.notna().all():
         zones = [sheet.market.timezone, local_zone(sheet.market)] if sheet.market else []
         spans |= {zone: tuple(utc.dt.tz_convert(zone).dt.tz_localize(None)) for zone in ("UTC", *zones)}

@@ -16,7 +16,7 @@ from epf_cli.sources.times import (
     CLOCK_ONLY,
     DASH,
     RANGE_END,
-    Part,
+    TimePart,
     as_text,
     offset_named_in,
     parse_wall_times,
@@ -146,8 +146,8 @@ def _values(
             others[name] = truth
         elif kind_of(name) is Kind.OTHER and _holds_times(column.dropna()):
             times = parse_wall_times(sheet, column.dropna())
-            zoned = times[Part.OFFSET].notna().any()
-            others[name] = to_utc(sheet, times, options.timezone) if zoned else times[Part.WALL]
+            zoned = times[TimePart.OFFSET].notna().any()
+            others[name] = to_utc(sheet, times, options.timezone) if zoned else times[TimePart.WALL]
         elif kind_of(name) is Kind.OTHER and column.dtype == "str" and _are_shares(column):
             cells = cells.assign(**{name: column.str.rstrip("% \u00a0")})
     numbers = parse_numbers(sheet, cells.drop(columns=list(others)), options.decimal, options.two_decimals)
@@ -194,7 +194,7 @@ def _when(
     column = _time_column(sheet, cells, options)
     times = parse_wall_times(sheet, column, options.date_order)
     if _are_days(column, times):
-        return pd.DataFrame(when | {"date": times[Part.WALL]})
+        return pd.DataFrame(when | {"date": times[TimePart.WALL]})
     timezone = _zone(sheet, [headers[key] for key in ("time", "date") if key in headers], times, options)
     series = series_of(cells, SERIES_LABELS)
 
@@ -210,7 +210,7 @@ def _zone(sheet: Sheet, headers: list[str], times: pd.DataFrame, options: ReadOp
     if named := next(filter(None, map(zone_named_in, headers)), None):
         return named
     fixed = next(filter(None, map(offset_named_in, headers)), None)
-    if fixed is None or times[Part.OFFSET].notna().all() or clock_shown_by(times[Part.WALL]):
+    if fixed is None or times[TimePart.OFFSET].notna().all() or clock_shown_by(times[TimePart.WALL]):
         return options.timezone
     if options.timezone not in (None, fixed):
         sheet.warn(f"the header states a fixed offset, which was taken in place of {options.timezone}.")
@@ -222,12 +222,12 @@ def _has_clock(column: pd.Series) -> bool:
 
 
 def _are_days(column: pd.Series, times: pd.DataFrame) -> bool:
-    wall = times[Part.WALL]
+    wall = times[TimePart.WALL]
     if (wall != wall.dt.normalize()).any():
         return False
     if column.name == "date" or not _has_clock(column):
         return True
-    return times[Part.OFFSET].isna().all() and wall.nunique() > 1
+    return times[TimePart.OFFSET].isna().all() and wall.nunique() > 1
 
 
 def _time_column(sheet: Sheet, cells: pd.DataFrame, options: ReadOptions) -> pd.Series:
@@ -240,5 +240,5 @@ def _time_column(sheet: Sheet, cells: pd.DataFrame, options: ReadOptions) -> pd.
     for line in clock.index[spans_hours(clock)][:1]:
         raise sheet.error(f"{clock[line]!r} is longer than an hour. Give each interval a row.", line)
     clock = clock.str.replace(rf"^(\d+[ABab]?){DASH}\d+[ABab]?$", r"\1:00", regex=True)
-    days = parse_wall_times(sheet, cells["date"], options.date_order)[Part.WALL]
+    days = parse_wall_times(sheet, cells["date"], options.date_order)[TimePart.WALL]
     return (days.astype("str").str[:10] + " " + clock).rename("time")

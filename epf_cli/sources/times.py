@@ -38,13 +38,13 @@ _SPELLING = (
     rf"\s*\(?(?P<zone>{'|'.join(_ZONE_HOURS)})?\)?(?:(?P<sign>[+-])(?P<east>\d\d?):?(?P<east_minutes>\d\d)?)?$"
 )
 _LETTERED = r"^([^:]*\d)([ABab]):"
-_COMPACT = r"^(\d{4})(\d\d)(\d\d)(?:[t ]?(\d\d):?(\d\d)?:?(\d\d)?)?(z|[+-][\d:]+)?$"
+_COMPACT = r"^(\d{4})(\d\d)(\d\d)(?:[t ]?(\d\d):?(\d\d)?:?(\d\d)?)?(?:\.0)?(z|[+-][\d:]+)?$"
 # The commonest spellings, which Arrow reads several times faster than `_SPELLING` does.
 _ISO = r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d:00(z|[+-]\d\d:00)"
 _SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
 
 
-class Part(StrEnum):
+class TimePart(StrEnum):
     WALL = "wall"
     """The time as written, without a zone."""
     OFFSET = "offset"
@@ -54,7 +54,7 @@ class Part(StrEnum):
 
 
 def parse_wall_times(sheet: Sheet, column: pd.Series, order: DateOrder | None = None) -> pd.DataFrame:
-    """A column's cells as `Part`s. An interval such as `start - end` gives its start. 24:00 is midnight."""
+    """The cells as `TimePart`s. Of `start - end`, the start is read. 24:00 is the next day's 00:00."""
     if column.isna().any():
         raise sheet.error(f"the row has values but no {column.name}.", column.isna().idxmax())
     letters = {}
@@ -66,7 +66,7 @@ def parse_wall_times(sheet: Sheet, column: pd.Series, order: DateOrder | None = 
     else:
         text = as_text(column)
         if text.str.contains(r"\d[ABab]:").any():
-            letters[Part.LETTER] = text.str.extract(_LETTERED)[1].str.lower()
+            letters[TimePart.LETTER] = text.str.extract(_LETTERED)[1].str.lower()
             text = text.str.replace(_LETTERED, r"\1:", regex=True)
         places = pd.factorize(text)[0]
         wall, offset = (
@@ -80,7 +80,9 @@ def parse_wall_times(sheet: Sheet, column: pd.Series, order: DateOrder | None = 
         line = (wall - wall.median()).abs().idxmax()
         raise sheet.error(f"{column[line]} makes the table span over {MOST_YEARS} years, the limit.", line)
     # A spreadsheet keeps times as fractions of a day, so that 05:00 may come back as 04:59:59.999.
-    return pd.DataFrame({Part.WALL: wall.dt.round("s").dt.as_unit("us"), Part.OFFSET: offset} | letters)
+    return pd.DataFrame(
+        {TimePart.WALL: wall.dt.round("s").dt.as_unit("us"), TimePart.OFFSET: offset} | letters
+    )
 
 
 def zone_named_in(header: str) -> str | None:

@@ -65,7 +65,7 @@ _LOWEST_EURO_PRICE = -900
 
 
 @dataclass(frozen=True)
-class Unit:
+class StatedUnit:
     text: str
     """As the file spells it."""
     base: str
@@ -86,7 +86,7 @@ class Unit:
 
 
 @lru_cache(maxsize=4096)
-def units_in(text: str) -> tuple[Unit, ...]:
+def units_in(text: str) -> tuple[StatedUnit, ...]:
     """The units in a header or title: `Load [GW]`, `Price in ct/kWh`, `price_eur_mwh` or `SpotPriceDKK`."""
     # A capital that starts a unit in the middle of a word loses the letter before it, so that places hold.
     spaced = re.sub(rf"[a-z\d](?=(?:{'|'.join(_CODES)}|[MG]Wh?)(?![a-z]))", " ", text)
@@ -99,7 +99,7 @@ def units_in(text: str) -> tuple[Unit, ...]:
         # In German, KW is also a calendar week and a power station.
         is_word = spelt in _LETTERS_TOO or (found[0] == "KW" and bool(after))
         if spelt not in _WORDS_TOO and (in_brackets or not (is_word or is_amount)):
-            units.append(Unit(found[0], *_meaning(found), in_brackets, found.start()))
+            units.append(StatedUnit(found[0], *_meaning(found), in_brackets, found.start()))
     return tuple(units)
 
 
@@ -206,7 +206,7 @@ def _fuel(sheet: Sheet, column: pd.Series, header: str, currency: str) -> pd.Ser
     return column if unit.factor == 1 else (column * unit.factor).round(9)
 
 
-def _stated(sheet: Sheet, header: str, wanted: str) -> tuple[Unit, str] | None:
+def _stated(sheet: Sheet, header: str, wanted: str) -> tuple[StatedUnit, str] | None:
     """The unit of a column and where it stands: in its header, its cells, a column of units or a title."""
     units = units_in(header)
     fitting = [unit for unit in units if unit.is_like(wanted)]
@@ -229,13 +229,15 @@ def _stated(sheet: Sheet, header: str, wanted: str) -> tuple[Unit, str] | None:
     return _of_one_currency((telling or stated)[0], beside) if stated else None
 
 
-def _of_one_currency(stated: tuple[Unit, str], beside: list[tuple[Unit, str]]) -> tuple[Unit, str]:
+def _of_one_currency(
+    stated: tuple[StatedUnit, str], beside: list[tuple[StatedUnit, str]]
+) -> tuple[StatedUnit, str]:
     """Rows in another currency than the header's overrule it, and so get the file refused."""
     in_rows = (one for one in beside if one[1] != "the title" and one[0].is_money)
     return next((one for one in in_rows if one[0].base != stated[0].base), stated)
 
 
-def _beside(sheet: Sheet, header: str, wanted: str) -> list[tuple[Unit, str]]:
+def _beside(sheet: Sheet, header: str, wanted: str) -> list[tuple[StatedUnit, str]]:
     texts, stated = [], []
     if wanted.endswith("/MWh") and header in sheet.cells and sheet.column(header).dtype.kind == "O":
         signs = re.findall("[€$£]", sheet.column(header).astype("str").str.cat())
@@ -246,7 +248,8 @@ def _beside(sheet: Sheet, header: str, wanted: str) -> list[tuple[Unit, str]]:
         if tidy_name(name) == "currency" and wanted.endswith("/MWh"):
             codes = labels[labels.str.fullmatch("[A-Za-z]{3}") & ~labels.str.upper().isin(list(_CURRENCIES))]
             stated += [
-                (Unit(code, f"{code.upper()}/MWh"), f"line {sheet.line(row)}") for row, code in codes.items()
+                (StatedUnit(code, f"{code.upper()}/MWh"), f"line {sheet.line(row)}")
+                for row, code in codes.items()
             ]
     texts += [(line, "the title") for line in sheet.title_lines]
     stated += [(unit, place) for text, place in texts for unit in units_in(text) if unit.is_like(wanted)]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from epf_cli.sources.areas import local_zone
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.times import Part
+from epf_cli.sources.times import TimePart
 
 # A zone for each of Europe's clocks that have summer time.
 _CLOCKS = ("Europe/Berlin", "Europe/Helsinki", "Europe/Lisbon")
@@ -28,8 +28,8 @@ def to_utc(
     Some tables are forced to 24 hours on the day of a clock change. Their skipped hour is dropped, and their
     repeated hour is taken as the first. A day that is not whole needs `allow_24_hour_days` for that.
     """
-    wall = times[Part.WALL]
-    utc = (wall - times[Part.OFFSET]).dt.tz_localize("UTC").dt.as_unit("us")
+    wall = times[TimePart.WALL]
+    utc = (wall - times[TimePart.OFFSET]).dt.tz_localize("UTC").dt.as_unit("us")
     open_rows = utc.isna()
     needed = open_rows if filled is None else open_rows & filled
     if not needed.any():
@@ -49,9 +49,9 @@ def to_utc(
     summer, winter = both_readings(wall, timezone)
     check(summer.isna(), f"does not exist in {timezone}", "Is that the zone?", "its values were dropped")
     repeated = open_rows & summer.notna() & (summer != winter)
-    if Part.LETTER in times:
+    if TimePart.LETTER in times:
         # APG writes 2A and then 2B, and PSE writes 2 and then 2A.
-        letter, night = times[Part.LETTER], wall.dt.normalize()
+        letter, night = times[TimePart.LETTER], wall.dt.normalize()
         has_plain = (repeated & letter.isna()).groupby(night).transform("any")
         second = (letter == "b") | ((letter == "a") & has_plain)
         lettered = repeated & letter.notna().groupby(night).transform("any")

@@ -1,3 +1,4 @@
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,61 @@ def test_a_sites_list_binds_only_the_asset_that_a_row_names(epf, header):
 def test_a_list_that_names_only_other_assets_is_refused(epf):
     Path("limits.csv").write_text(f"asset,time,until,max_mw\nUnti,{START},{END},0\n", "utf-8")
     assert "asset names 'Unti', and no row names 'unit'" in epf.refusal(*line())
+
+
+def outages(header, *cells):
+    """An outage at night and one by day, each with its cell in a further column."""
+    spans = [f"{DAY} 00:00,{DAY} 03:00", f"{START},{END}"]
+    rows = (f"{span},0,{cell}\n" for span, cell in zip(spans, cells, strict=True))
+    Path("limits.csv").write_text(f"time,until,max_mw,{header}\n{''.join(rows)}", "utf-8")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Generation Unit", ("Other", "unit")),
+        ("resource", ("Unit 1", "U-nit")),
+        ("status", ("Cancelled by the TSO", "Active")),
+        ("Info", ("Storniert", "")),
+        ("cancelled", ("yes", "no")),
+    ],
+)
+def test_a_column_that_says_which_rows_count_is_refused_with_the_line_that_settles_it(epf, header, cells):
+    outages(header, *cells)
+    proposal = tomllib.loads(epf.refusal(*line()).partition("write there: ")[2])
+    assert "1 row was left out" in epf(*line(**proposal)).stderr
+    assert hours_off(epf.table(*line(**proposal))) == list(range(6, 21))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("asset", ("U-NIT", "Unit")),
+        ("reason", ("the test was cancelled and so it is repeated", "unit's boiler")),
+        ("status", ("Planned", "Forced")),
+        ("Unit", ("MW", "MW")),
+    ],
+)
+def test_a_remark_or_another_spelling_of_the_name_drops_no_outage(epf, header, cells):
+    outages(header, *cells)
+    assert hours_off(epf.table(*line())) == [0, 1, 2, *range(6, 21)]
+
+
+@pytest.mark.parametrize("other", ["Active", "Withdrawn"])
+def test_an_asset_whose_outages_are_all_cancelled_runs(epf, other):
+    outages("asset,status", f"Other,{other}", "unit,Cancelled")
+    assert hours_off(epf.table(*line({"file": "limits.csv", "where": {"status": "Active"}}))) == []
+
+
+def test_a_mistyped_value_or_key_is_not_an_empty_list(epf):
+    outages("status", "Active", "Cancelled")
+    assert "no row has 'Activ'" in epf.refusal(*line({"file": "limits.csv", "where": "status=Activ"}))
+    assert "Did you mean status" in epf.refusal(*line({"file": "limits.csv", "where": "staus=Active"}))
+    assert "limits_file.stamp: unknown key" in epf.refusal(*line({"file": "limits.csv", "stamp": "end"}))
+
+
+def test_a_series_of_limits_may_be_stamped_at_its_ends(epf):
+    rows = (f"{DAY} {hour:02}:00,{0 if 6 < hour <= 21 else 100}\n" for hour in range(1, 25))
+    Path("limits.csv").write_text(f"time,max_mw\n{''.join(rows)}", "utf-8")
+    assert 'stamps = "end"' in epf.refusal(*line())
+    assert hours_off(epf.table(*line({"file": "limits.csv", "stamps": "end"}))) == list(range(6, 21))

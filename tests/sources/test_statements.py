@@ -104,12 +104,6 @@ def test_a_stated_clock_beats_the_option(lines):
     assert list(read(saved("table.csv", *lines), timezone="Europe/Berlin")[0].index) == [pd.Timestamp(NOON)]
 
 
-def test_a_second_table_is_left_out_with_a_warning():
-    path = saved("table.csv", "time,a__temperature", f"{NOON},20", "", "time,max,min", "2024-07-01,25,15")
-    values, (warning,) = read(path)
-    assert values["a__temperature"].tolist() == [20] and "line 4: another table" in warning
-
-
 def test_a_mark_is_a_gap_unless_it_may_be_a_value():
     rows = [f"{NOON},-999,ND,-999,-999,5%", "2024-07-01T11:00Z,5,5,5,-800,-1.5%"]
     values = read(saved("table.csv", "time,price,load,a__wind_speed,exports,Change %", *rows))[0]

@@ -9,10 +9,10 @@ import pandas as pd
 from epf_cli.sources.areas import area_of, wrong_market
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.layout import (
-    Layout,
+    Extract,
+    ImportPlan,
     Publisher,
     Request,
-    Series,
     named_contents,
     plant_of,
     words,
@@ -32,7 +32,7 @@ def _recognises(sheet: Sheet) -> bool:
     )
 
 
-def _layout(sheet: Sheet, request: Request) -> Layout:
+def _layout(sheet: Sheet, request: Request) -> ImportPlan:
     market, holds = request.market, request.options.holds
     auctions = {header: found for header in sheet.cells if (found := _AUCTION.match(header))}
     zones = {header: area_of(found[2]) or found[2] for header, found in auctions.items() if found[2]}
@@ -46,7 +46,7 @@ def _layout(sheet: Sheet, request: Request) -> Layout:
     if areas and market.name not in areas.values():
         raise wrong_market(sheet, areas.values(), market)
     columns = {header: name for header, name in names.items() if areas[header] == market.name}
-    return Layout([Series(_without_stray_offsets(sheet, request.time_header), columns)], request.options)
+    return ImportPlan([Extract(_without_stray_offsets(sheet, request.time_header), columns)], request.options)
 
 
 def _without_stray_offsets(sheet: Sheet, header: str) -> Sheet:

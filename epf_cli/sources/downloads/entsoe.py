@@ -14,10 +14,10 @@ from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.downloads.layout import (
     GENERATION_NAMES,
     WEATHER_DRIVEN,
-    Layout,
+    Extract,
+    ImportPlan,
     Publisher,
     Request,
-    Series,
     plant_of,
     settle,
     words,
@@ -55,7 +55,7 @@ def _label(header: str) -> str:
     return words(header.partition("(")[0])
 
 
-def _layout(sheet: Sheet, request: Request) -> Layout:
+def _layout(sheet: Sheet, request: Request) -> ImportPlan:
     market, holds = request.market, request.options.holds
     areas = {
         header: area_of(found[0]) or found[0]
@@ -70,18 +70,18 @@ def _layout(sheet: Sheet, request: Request) -> Layout:
     options = _options(sheet, request.time_header, request.options)
     if "production type" in by_label and "generation" in by_label:
         plants = _rows_by(sheet, by_label["production type"], plant_of)
-        return Layout(
-            [Series(rows, {by_label["generation"]: f"gen_{plant}"}) for plant, rows in plants], options
+        return ImportPlan(
+            [Extract(rows, {by_label["generation"]: f"gen_{plant}"}) for plant, rows in plants], options
         )
     prices = [header for header, name in columns.items() if name == "price"]
     if "sequence" in by_label:
         auctions = _rows_by(sheet, by_label["sequence"], lambda sequence: _auction(sequence, market))
-        return Layout([Series(rows, dict.fromkeys(prices, name)) for name, rows in auctions], options)
+        return ImportPlan([Extract(rows, dict.fromkeys(prices, name)) for name, rows in auctions], options)
     if holds is Contents.EXAA:
         columns |= dict.fromkeys(prices, "price_exaa")
     elif prices and market.name in WITH_EXAA:
         _refuse_exaa_as_price(sheet, request.keys | columns, options)
-    return Layout([Series(sheet, columns)], options)
+    return ImportPlan([Extract(sheet, columns)], options)
 
 
 def _name(sheet: Sheet, header: str, holds: Contents | None) -> str | None:
@@ -170,7 +170,7 @@ def _is_entsoe_py(sheet: Sheet) -> bool:
     return sheet.cells.columns[0] == "" and len(plants) > 1 and None not in plants[1:] and is_spelt_so
 
 
-def _entsoe_py(sheet: Sheet, request: Request) -> Layout:
+def _entsoe_py(sheet: Sheet, request: Request) -> ImportPlan:
     plants = {header: plant for header in sheet.cells if (plant := _library_name(header))}
     name = "gen_{}"
     if set(plants.values()) <= set(WEATHER_DRIVEN.values()) and not any("Actual" in one for one in plants):
@@ -183,7 +183,7 @@ def _entsoe_py(sheet: Sheet, request: Request) -> Layout:
     )
     columns = plain.plain_columns(others, request.keys, request.market)
     columns |= {header: name.format(plant) for header, plant in plants.items()}
-    return Layout([Series(sheet, columns)], request.options)
+    return ImportPlan([Extract(sheet, columns)], request.options)
 
 
 ENTSOE_PY = Publisher("entsoe-py", "entsoe-file", _is_entsoe_py, _entsoe_py)

@@ -10,7 +10,7 @@ from epf_cli.market.zones import CENTRAL_EUROPE
 from epf_cli.sources import across, plain
 from epf_cli.sources.areas import area_of, areas_in
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.downloads.layout import Layout, Publisher, Request, Series, labels, of_areas
+from epf_cli.sources.downloads.layout import Extract, ImportPlan, Publisher, Request, labels, of_areas
 from epf_cli.sources.guesses import (
     is_of_another_auction,
     mentions,
@@ -26,7 +26,7 @@ SOURCE = "exchange-file"
 _DAY_FIRST = {"timezone": CENTRAL_EUROPE, "date_order": DateOrder.DAY_FIRST}
 
 
-def _prices(sheet: Sheet, request: Request, areas: dict[str, str]) -> Layout | None:
+def _prices(sheet: Sheet, request: Request, areas: dict[str, str]) -> ImportPlan | None:
     """The price among columns of these areas, in the market's currency where there is a choice."""
     if not areas or is_of_another_auction(sheet):
         return None
@@ -57,7 +57,7 @@ def _epex_habits(sheet: Sheet) -> dict[str, Any]:
     return {"date_order": DateOrder.DAY_FIRST} if is_theirs else {}
 
 
-def _epex(sheet: Sheet, request: Request) -> Layout | None:
+def _epex(sheet: Sheet, request: Request) -> ImportPlan | None:
     if across.VALUE not in sheet.cells or is_of_another_auction(sheet):
         return None
     market = request.market
@@ -75,7 +75,7 @@ def _epex(sheet: Sheet, request: Request) -> Layout | None:
                 f"it has quarter hours before {switch}, when the day-ahead auction had none, so it is of "
                 'another auction. To keep it as an input of your own, give --column "value=price_intraday"'
             )
-    return Layout([Series(sheet, columns)], request.options)
+    return ImportPlan([Extract(sheet, columns)], request.options)
 
 
 def _is_nord_pool(sheet: Sheet) -> bool:
@@ -95,7 +95,7 @@ def _nord_pool_habits(sheet: Sheet) -> dict[str, Any]:
     return _DAY_FIRST if "(CET)" in start.upper() else {}
 
 
-def _nord_pool(sheet: Sheet, request: Request) -> Layout | None:
+def _nord_pool(sheet: Sheet, request: Request) -> ImportPlan | None:
     titled = any(map(says_auction_prices, [*sheet.title_lines, sheet.path.stem]))
     # A title that has a unit says what the figures are, whatever the file is called.
     titled &= all(says_auction_prices(line) for line in sheet.title_lines if units_in(line))
@@ -120,7 +120,7 @@ def _omie_habits(sheet: Sheet) -> dict[str, Any]:
     return _DAY_FIRST | ({"decimal": ","} if is_spanish and has_commas else {})
 
 
-def _omie(sheet: Sheet, request: Request) -> Layout | None:
+def _omie(sheet: Sheet, request: Request) -> ImportPlan | None:
     # Until July 2007 the market was Spain's alone.
     prices = [header for header in sheet.cells if label_of(header).startswith("precio marginal")]
     areas = {header: "PT" if mentions(header, r"portug\w*") else "ES" for header in prices}
@@ -137,7 +137,7 @@ def _opcom_habits(sheet: Sheet) -> dict[str, Any]:
     return {"timezone": CENTRAL_EUROPE} | ({"date_order": DateOrder.MONTH_FIRST} if is_old else {})
 
 
-def _opcom(sheet: Sheet, request: Request) -> Layout | None:
+def _opcom(sheet: Sheet, request: Request) -> ImportPlan | None:
     prices = [header for header in sheet.cells if says_auction_prices(header)][:1]
     if request.market.currency == "EUR" and prices and all("lei" in header.lower() for header in prices):
         raise sheet.error(
@@ -146,7 +146,7 @@ def _opcom(sheet: Sheet, request: Request) -> Layout | None:
     return _prices(sheet, request, dict.fromkeys(prices, "RO"))
 
 
-def _okte(sheet: Sheet, request: Request) -> Layout | None:
+def _okte(sheet: Sheet, request: Request) -> ImportPlan | None:
     prices = [header for header in sheet.cells if re.fullmatch(r"(price|cena) \w\w", label_of(header))]
     return _prices(sheet, request, {header: area for header in prices for area in areas_in(header)})
 

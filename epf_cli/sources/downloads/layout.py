@@ -29,7 +29,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Series:
+class Extract:
     """Rows of a file in which no time comes twice, and the columns to take from them."""
 
     sheet: Sheet
@@ -38,10 +38,10 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ImportPlan:
     """How to read a file."""
 
-    series: list[Series]
+    extracts: list[Extract]
     options: ReadOptions
 
 
@@ -50,7 +50,7 @@ class Publisher:
     name: str
     source: str
     recognises: Callable[[Sheet], bool]
-    layout: Callable[[Sheet, Request], Layout | None]
+    layout: Callable[[Sheet, Request], ImportPlan | None]
     """None leaves a file of theirs that holds nothing known to be read as a plain table."""
     habits: Callable[[Sheet], Mapping[str, Any]] = lambda _: {}
     """The fields of `ReadOptions` that the format settles. They hold even with `--column`."""
@@ -123,7 +123,7 @@ def labels(sheet: Sheet) -> set[str]:
     return set(map(label_of, sheet.cells))
 
 
-def of_areas(sheet: Sheet, request: Request, known: Mapping[str, tuple[str, str]]) -> Layout | None:
+def of_areas(sheet: Sheet, request: Request, known: Mapping[str, tuple[str, str]]) -> ImportPlan | None:
     """The market's columns among those `known`, each with its name and area. Of two for a name, the first."""
     market = request.market
     headers: dict[str, str] = {}
@@ -133,7 +133,7 @@ def of_areas(sheet: Sheet, request: Request, known: Mapping[str, tuple[str, str]
     if known and not headers:
         raise wrong_market(sheet, [area for _, area in known.values()], market)
     columns = {header: name for name, header in headers.items()}
-    return Layout([Series(sheet, columns)], request.options) if columns else None
+    return ImportPlan([Extract(sheet, columns)], request.options) if columns else None
 
 
 def named_contents(sheet: Sheet, choices: Collection[Contents]) -> set[Contents]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from epf_cli.market.choices import DateOrder
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.downloads.layout import Layout, Publisher, Request, Series, labels, of_areas
+from epf_cli.sources.downloads.layout import Extract, ImportPlan, Publisher, Request, labels, of_areas
 from epf_cli.sources.keys import label_of, plain_words
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.times import as_text
@@ -56,8 +56,8 @@ _DWD = {
 }
 
 
-def _named(area: str, names: Mapping[str, str]) -> Callable[[Sheet, Request], Layout | None]:
-    def layout(sheet: Sheet, request: Request) -> Layout | None:
+def _named(area: str, names: Mapping[str, str]) -> Callable[[Sheet, Request], ImportPlan | None]:
+    def layout(sheet: Sheet, request: Request) -> ImportPlan | None:
         headers = {label_of(without_any_unit(header)): header for header in sheet.cells}
         filled = [label for label in names if label in headers and not is_empty(sheet.column(headers[label]))]
         return of_areas(sheet, request, {headers[label]: (names[label], area) for label in filled})
@@ -86,24 +86,24 @@ def _is_energinet(sheet: Sheet) -> bool:
     return "pricearea" in names and not names.isdisjoint({"hourdk", "timedk", "hourutc", "timeutc"})
 
 
-def _energinet(sheet: Sheet, request: Request) -> Layout | None:
+def _energinet(sheet: Sheet, request: Request) -> ImportPlan | None:
     """Its rows are of several areas, among which the market's have been picked."""
     prices = [header for header in sheet.cells if re.match(r"(spot|day ?ahead) ?price", plain_words(header))]
     ours = [header for header in prices if header.upper().endswith(request.market.currency)] or prices
-    return Layout([Series(sheet, {ours[0]: "price"})], request.options) if ours else None
+    return ImportPlan([Extract(sheet, {ours[0]: "price"})], request.options) if ours else None
 
 
-def _dwd(sheet: Sheet, request: Request) -> Layout | None:
+def _dwd(sheet: Sheet, request: Request) -> ImportPlan | None:
     stations = as_text(sheet.column("STATIONS_ID")).dropna()
     known = {header: variable for header, variable in _DWD.items() if header in sheet.cells}
     series = [
-        Series(
+        Extract(
             replace(sheet, cells=rows),
             {header: f"dwd_{station}__{variable}" for header, variable in known.items()},
         )
         for station, rows in sheet.cells.groupby(stations[stations.str.isdigit()])
     ]
-    return Layout(series, request.options) if known else None
+    return ImportPlan(series, request.options) if known else None
 
 
 OPERATORS = (

@@ -8,10 +8,10 @@ from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.layout import (
     GENERATION_NAMES,
     WEATHER_DRIVEN,
-    Layout,
+    Extract,
+    ImportPlan,
     Publisher,
     Request,
-    Series,
     plant_of,
     settle,
     words,
@@ -40,7 +40,7 @@ def _recognises(sheet: Sheet) -> bool:
     )
 
 
-def _layout(sheet: Sheet, request: Request) -> Layout:
+def _layout(sheet: Sheet, request: Request) -> ImportPlan:
     market, holds = request.market, request.options.holds
     volumes = [header for header in sheet.cells if "[mwh]" in header.lower()]
     areas = {header: area for header in sheet.cells if (area := area_of(header.partition("[")[0]))}
@@ -52,7 +52,7 @@ def _layout(sheet: Sheet, request: Request) -> Layout:
         _refuse_a_region(sheet, request, volumes, columns)
     if not columns and (held := list(prices.values()) or ["DE"] * bool(volumes)) and market.name not in held:
         raise wrong_market(sheet, held, market)
-    return Layout([Series(sheet, columns)], request.options)
+    return ImportPlan([Extract(sheet, columns)], request.options)
 
 
 def _refuse_a_region(sheet: Sheet, request: Request, volumes: list[str], columns: dict[str, str]) -> None:
