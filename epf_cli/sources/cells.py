@@ -368,13 +368,14 @@ def _from_text(search: _Search, text: str) -> Sheet | None:
     rest = "\n".join(lines[header.body_place :])
     if f"{mark} " in lines[header.place]:
         rest = rest.replace(f'{mark} "', f'{mark}"')
-    body = _body(search.path, rest, mark, len(header.names), header.body_place + 1)
+    body = _body(search.path, rest, mark, header)
     names = [re.sub(f"^'(?={FORMULA_START})", "", cell) for cell in header.names]
     return _sheet(search.path, names, body, header.body_place + 1, mark, titles)
 
 
-def _body(path: Path, text: str, separator: str, width: int, first_line: int) -> pd.DataFrame:
+def _body(path: Path, text: str, separator: str, header: Header) -> pd.DataFrame:
     """Arrow splits the rows that are as wide as the header, which is quick, and hands over the others."""
+    width, first_line = len(header.names), header.body_place + 1
     ragged: dict[int, str] = {}
 
     def put_aside(row: arrow_csv.InvalidRow) -> str:
@@ -409,7 +410,7 @@ def _body(path: Path, text: str, separator: str, width: int, first_line: int) ->
             if gaps := [at for at, line in enumerate(above) if at and not line.strip(f" {separator}")]:
                 raise _another_table(fault, (max(first_line - 1, 1), first_line + gaps[0] - 1))
             fault += f" If numbers hold {separator!r}, they need quotes or another separator."
-            if len(body) == 0:
+            if body.empty and header.doubt:
                 lines = (first_line, first_line + count - 1)
                 advice = "If the table starts here and has no header, give --rows {}-{}".format(*lines)
                 raise MissingOptionError(f"{fault} {advice}", {"rows": lines})

@@ -69,7 +69,10 @@ def plain_columns(sheet: Sheet, keys: Collection[str], market: Market) -> dict[s
         header: name
         for header, name in names.items()
         if name not in OFFSET_COLUMNS
-        and (kind_of(name) is not Kind.OTHER or holds_numbers(sheet.column(header)))
+        and (
+            kind_of(name) is not Kind.OTHER
+            or any(holds_numbers(one) for _, one in sheet.cells[[header]].items())
+        )
     }
     _refuse_rivals(sheet, columns, market)
     return columns
