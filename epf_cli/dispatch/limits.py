@@ -15,9 +15,9 @@ from epf_cli.errors import unknown_name
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.sources.cells import Sheet, tidy_name
-from epf_cli.sources.keys import key_headers, plain_words
+from epf_cli.sources.keys import has_clocks, has_days, key_headers, plain_words
 from epf_cli.sources.long_table import missing_column, open_table
-from epf_cli.sources.options import ReadOptions, column_options, where_options, with_all_proposals
+from epf_cli.sources.options import ReadOptions, Stamps, column_options, where_options, with_all_proposals
 from epf_cli.sources.selection import VOID, is_tested, listed, rows_left_out, spelling
 from epf_cli.sources.tables import column_name, typed
 from epf_cli.sources.times import TimePart, as_text, parse_wall_times, zone_named_in
@@ -33,7 +33,10 @@ _LIKE_A_VALUE = re.compile(r"p?_?(min|max)|(.*_)?(until|end|ende|to|bis)(\b|_)")
 _ASSET_HEADER = re.compile(r"(asset|plant|unit|block|anlage|kraftwerk)(_?(name|id))?")
 _LIKE_AN_ASSET = re.compile(r".*\b(asset|plant|unit|block|anlage|kraftwerk|resource|generator)( name| id)?")
 _STATUS_HEADER = re.compile(r"status|\bstate\b|zustand|statut")
-_YES = ("yes", "y", "true", "1", "x", "ja", "wahr")
+_REMARK_HEADER = re.compile(r"remark|reason|comment|note|description|grund|bemerkung|kommentar")
+_VOID_CODES = ("a09", "a13")
+"""ENTSO-E's for a document that is cancelled or withdrawn."""
+_YES, _NO = ("yes", "y", "true", "1", "x", "ja", "wahr"), ("no", "n", "false", "0", "nein", "falsch")
 _BARE_DAY = r"\d+[-./]\d+[-./]\d+"
 _CLOCK = r"\d\d?:\d\d(:00)?"
 _RANGE = "\\s+(?:-|to|until|bis)\\s+|\\s*[\u2013\u2014]\\s*"
@@ -61,7 +64,7 @@ def read_limits(
         tables.append(_spans(entries, capacity_mw, timezone, ReadOptions(asset.timezone or timezone)))
 
     def read(file: Path, options: ReadOptions) -> list[pd.DataFrame]:
-        sheet = open_table(file, market, options, ["max_mw", "min_mw", "until", "asset", "remark"])
+        sheet = open_table(file, market, options, ["max_mw", "min_mw", "until", "asset"])
         sheet = _own_rows(sheet, name, path.stem, options)
         _refuse_void_rows(sheet, options)
         return [_spans(sheet, capacity_mw, timezone, options)] if len(sheet.cells) else []
@@ -123,7 +126,9 @@ def _own_rows(sheet: Sheet, name: str, file_name: str, options: ReadOptions) -> 
         if len(others := texts[header][~own[header]]):
             options.warn(f"{sheet.path}: for {name}, {rows_left_out(len(others))}, of {listed(others)}.")
         sheet = replace(sheet, cells=sheet.cells.drop(others.index))
-    for header in (header for header in texts if header not in known):
+    for header in texts:
+        if header in known or _REMARK_HEADER.search(plain_words(header)):
+            continue
         rest = own[header][own[header].index.isin(sheet.cells.index)]
         may_name_assets = rest.any() or (not known and _LIKE_AN_ASSET.fullmatch(plain_words(header)))
         if may_name_assets and not rest.all():
@@ -140,9 +145,14 @@ def _refuse_void_rows(sheet: Sheet, options: ReadOptions) -> None:
     """A cancelled outage must not stop the asset, and only the user can say which rows are in force."""
     for header, cells in _texts(sheet, options).items():
         words, label = cells.map(plain_words).astype("str"), plain_words(header)
-        # A remark may well mention something that was cancelled.
-        says_void = VOID.search if _STATUS_HEADER.search(label) else VOID.fullmatch
-        void = words.isin(_YES) if VOID.fullmatch(label) else words.map(says_void).notna()
+        if _STATUS_HEADER.search(label):
+            void = words.map(VOID.search).notna() | words.isin(_VOID_CODES)
+        elif VOID.fullmatch(label) or label in ("active", "aktiv"):
+            void = words.isin(_YES if VOID.fullmatch(label) else _NO)
+        else:
+            void = words.map(
+                VOID.fullmatch
+            ).notna()  # A remark may well mention something that was cancelled.
         if void.any():
             line = void.idxmax()
             others = cells.reindex(sheet.cells.index).fillna("").drop(void.index[void])
@@ -156,11 +166,11 @@ def _refuse_void_rows(sheet: Sheet, options: ReadOptions) -> None:
 
 
 def _texts(sheet: Sheet, options: ReadOptions) -> dict[str, pd.Series]:
-    """The filled cells of each column, but for those of which the user has said what they are."""
+    """The filled cells of each further column that `--where` has not tested."""
     return {
         header: as_text(column.dropna())
         for header, column in sheet.cells.items()
-        if header not in (*_VALUES, "remark") and (header == "asset" or not is_tested(sheet, header, options))
+        if header not in _VALUES and not is_tested(sheet, header, options)
     }
 
 
@@ -179,6 +189,7 @@ def _spans(sheet: Sheet, capacity_mw: float, timezone: str, reading: ReadOptions
     alone = (table["time"].shift(-1) != table["until"]) & (table["until"].shift() != table["time"])
     faults = {
         "until is not after time.": table["until"] <= table["time"],
+        "the row has an end, and no start.": limiting & alone & one_interval & (sheet.stamps is Stamps.END),
         "a limit is negative.": (table[_BOUNDS] < 0).any(axis="columns"),
         "min_mw is above max_mw or the capacity.": table["min_mw"] > table["max_mw"].clip(0, capacity_mw),
         "a row holds for one interval, not until the next row. Give its end in a column named until.": (
@@ -286,8 +297,11 @@ def _refuse_unread_figures(sheet: Sheet, names: dict[str, str], lines: pd.Index)
     for header in sheet.cells.columns.difference([*names, "", "Unnamed: 0"], sort=False):
         cells = sheet.column(header)[lines].dropna().astype("str")
         if (figures := cells.str.contains(r"\d")).any():
-            raise sheet.error(
-                f"the limit has no end, so it would hold for one interval, but {header} says "
-                f"{cells[figures.idxmax()]!r}. Give its end in a column named until.",
-                figures.idxmax(),
+            line = figures.idxmax()
+            fault = (
+                f"the limit has no end, so it would hold for one interval, but {header} says {cells[line]!r}."
             )
+            if has_days(cells) or has_clocks(cells):
+                advice = f"If that is its end, give {column_options({header: 'until'})}"
+                raise sheet.needs(f"{fault} {advice}", line, columns={header: "until"})
+            raise sheet.error(f"{fault} Give its end in a column named until.", line)

@@ -6,7 +6,9 @@ heat_demand = { file = "heat.csv", stamps = "end", column = ["Leistung=heat_mw"]
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -71,19 +73,29 @@ class NamedTable(Section):
         The table's own keys go first, then the asset's `timezone`, and then the options that were `given`.
         """
         own = self._own_options()
+        rows_may_be_another_tables = given.rows and "rows" in given.only_if_needed and not self.rows
         taken = own.get("columns", {}).values()
         given = replace(
             given,
             timezone=timezone or given.timezone,
             columns={header: name for header, name in given.columns.items() if name not in taken},
             where={} if self.where else given.where,
-            only_if_needed=[] if self.where else ["where"],
+            only_if_needed={"where", *given.only_if_needed} - {"rows", *own},
+            warn=cache(given.warn),  # The cache keeps a warning from coming twice.
         )
+        path, options = self.path(asset_file), ReadOptions(**merged(vars(given), own))
+        if rows_may_be_another_tables:
+            with suppress(BadInputError):
+                result = reader(path, options)
+                options.warn(f"{path}: --rows was applied to this table too.")
+                return result
+            options = replace(options, rows=None)
         try:
-            return reader(self.path(asset_file), ReadOptions(**merged(vars(given), own)))
+            return reader(path, options)
         except MissingOptionError as error:
             # The morning run takes no such options, so the asset's file is the place for them.
-            line = f"{key} = {self._as_toml(merged(own, error.proposal))}"
+            kept = own | ({"columns": options.columns} if options.columns else {})
+            line = f"{key} = {self._as_toml(merged(kept, error.proposal))}"
             raise BadInputError(f"{error}\nTo keep that in {asset_file}, write there: {line}") from None
 
     def _own_options(self) -> dict[str, Any]:

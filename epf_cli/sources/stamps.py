@@ -43,6 +43,8 @@ def marks_ends(
         if options.stamps == Stamps.END and looks_like_starts:
             sheet.warn("its times were taken as ends, as asked, although as starts they span whole days.")
         return options.stamps == Stamps.END
+    if options.stamps == Stamps.END:
+        sheet.warn("its times span whole days as starts, so --stamps end was not applied to it.")
     if sheet.stamps is Stamps.END:
         return True
     for line in wall.index[closing][:1]:

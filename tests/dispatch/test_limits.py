@@ -44,7 +44,7 @@ def test_an_outage_is_read_however_its_end_is_given(epf, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (f"time,back,max_mw\n{START},{END},0", "back says"),
+        (f"time,back,max_mw\n{START},{END},0", '--column "back=until'),
         (f"time,duration,max_mw\n{START},15,0", "duration says"),
         (f"time,max_mw,remark\n{START},0,boiler until 21h", "remark says"),
         (f"date,period,max_mw\n{DAY},06-21,0", "period says"),
@@ -110,6 +110,7 @@ def outages(header, *cells):
         ("status", ("Cancelled by the TSO", "Active")),
         ("Info", ("Storniert", "")),
         ("cancelled", ("yes", "no")),
+        ("active", ("FALSE", "TRUE")),
     ],
 )
 def test_a_column_that_says_which_rows_count_is_refused_with_the_line_that_settles_it(epf, header, cells):
@@ -124,6 +125,7 @@ def test_a_column_that_says_which_rows_count_is_refused_with_the_line_that_settl
     [
         ("asset", ("U-NIT", "Unit")),
         ("reason", ("the test was cancelled and so it is repeated", "unit's boiler")),
+        ("Comment", ("unit", "leak")),
         ("status", ("Planned", "Forced")),
         ("Unit", ("MW", "MW")),
     ],
