@@ -416,6 +416,21 @@ def test_a_forecast_names_a_placeholder_in_an_own_input_but_no_outage(morning):
         epf_cli.forecast(table.reset_index(), **options)
 
 
+@pytest.mark.parametrize("share", [0.25, 2.5])
+def test_a_calm_or_a_storm_in_a_two_day_outlook_passes(morning, share):
+    wind = morning.hourly[["coast__wind_speed_100m"]]
+    run = wind["2025-09-10 06:00":].head(48)
+    run = (run * share * wind.mean() / run.mean()).clip(upper=1.3 * wind.max(), axis="columns")
+    outlooks = run.reset_index().assign(issued=run.index[0])
+    assert MarketData(morning.market, wind, outlooks=outlooks).archive.run(0).doubts == ()
+
+
+def test_an_air_pressure_of_999_is_no_placeholder(morning):
+    pressure = np.random.default_rng(0).normal(1005, 8, len(morning.hourly))
+    pressure[[-50, -20]] = 999, 999.9
+    assert doubts_in(morning.hourly.assign(coast__pressure=pressure), "coast__pressure") == ()
+
+
 @pytest.mark.parametrize("fade", [[40, 9, 2, 1, *[0] * 40], [30, 8, *[2] * 20, *[1] * 20, *[0] * 20]])
 @pytest.mark.parametrize("capacity", [60, 400, 3000])
 def test_wind_that_fades_to_nothing_passes(morning, fade, capacity):
@@ -452,6 +467,18 @@ def test_days_in_another_currency_or_flipped_are_set_aside_unless_exaa_bears_the
     vouched = Vouched({"price_exaa": table["price_exaa"].set_axis(clock.hour_numbers(table.index))})
     doubts = MarketData(morning.market, table, vouched=vouched).doubts("price")
     assert all("auction can give" in doubt.reason for doubt in doubts)
+
+
+def test_a_shock_that_lifts_every_price_from_midnight_passes(morning):
+    table = morning.hourly[["price"]].copy()
+    table[at("2025-09-03") :] += 400
+    assert doubts_in(table) == ()
+
+
+def test_a_load_that_repeats_the_fault_of_its_forecast_is_set_aside_too(morning):
+    table = morning.hourly[["load"]].assign(load_forecast=morning.hourly["load"])
+    table[at("2025-09-03") : at("2025-09-03 23:00")] *= 0.6
+    assert [doubt.end - doubt.start for name in table for doubt in doubts_in(table, name)] == [24, 24]
 
 
 @pytest.mark.parametrize("module", [module.name for module in pkgutil.iter_modules(credibility.__path__)])

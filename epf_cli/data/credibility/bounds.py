@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from epf_cli.data.catalogue import variable
-from epf_cli.data.column import Floats
+from epf_cli.data.column import Flags, Floats
 from epf_cli.data.credibility.case import DAY, Case, Finding, first_true, stretches, without_gaps
 from epf_cli.data.credibility.wording import figure
 
@@ -38,25 +38,28 @@ def out_of_range(case: Case) -> Iterator[Finding]:
         yield Finding(start, end, f"is {value}, which cannot be", impossible=True)
 
 
+def is_code(values: Floats) -> Flags:
+    return np.asarray(np.isin(np.abs(values), _CODES) | (np.abs(values) > _HUGE))
+
+
 def missing_value_codes(case: Case) -> Iterator[Finding]:
     """Codes such as -999 or 99999. This is the only rule for a user's own input, which may do anything else.
 
     A series can pass through 999 by chance. So the code must lie clearly outside the range of the earlier
-    values, or be a whole number in a series that has hardly any.
+    values. A negative one also counts in a series that always has decimals.
 
     >>> outage = Case("nuclear_outage", np.array([50, 50, 1400, 999, -999, 0.0]))
     >>> list(missing_value_codes(outage))
     [Finding(start=4, end=5, reason='is -999, a placeholder for a missing value')]
     """
-    values = case.values
-    codes = np.isin(np.abs(values), _CODES) | (np.abs(values) > _HUGE)
+    values, codes = case.values, is_code(case.values)
     if not codes.any():
         return
     others, margin = np.where(codes, np.nan, values), _CLEARLY_OUTSIDE * np.abs(values)
     inside = (values + margin > np.fmin.accumulate(others)) & (values - margin < np.fmax.accumulate(others))
     whole_numbers = np.cumsum((others == np.round(others)) & (others != 0))
     rarely_whole = whole_numbers + 1 < _RARELY_WHOLE * np.cumsum(~np.isnan(others))
-    for start, end in stretches(codes & (~inside | rarely_whole)):
+    for start, end in stretches(codes & (~inside | (rarely_whole & (values < 0)))):
         yield Finding(start, end, f"is {figure(values[start])}, a placeholder for a missing value")
 
 

@@ -84,15 +84,18 @@ def _shifts(
         # An accident starts from the usual level. Any other step ends one, or is part of a steep slope.
         if abs(values[previous] - usual[(previous - start) % smooth.period]) >= _OFF_BEFORE * abs(shift):
             continue
-        if expected is not None and abs(values[start] - expected[start]) < _LEFT_AT_THE_END * abs(shift):
-            continue
         later = slice(number + 1, number + HOURS_TO_ACCEPT_A_NEW_UNIT)
         off = values[positions[later]] - usual[(positions[later] - start) % smooth.period]
         back = (off / shift < _LEFT_AT_THE_END) | (steps[later] / shift < -_UNDONE_IN_A_STEP)
         last = int(positions[number + first_true(back & (np.abs(off) < smooth.gross))])
         first_steps = np.diff(values[start : start + _LEAST_SHIFT_HOURS - 1], prepend=values[previous])
         evident_at = start + first_true(np.abs(first_steps) > smooth.gross)
-        if evident_at <= last:
+        if evident_at > last:
+            continue
+        # A shift that the day-ahead forecast has too is real.
+        if expected is None or not abs(values[evident_at] - expected[evident_at]) < _LEFT_AT_THE_END * abs(
+            shift
+        ):
             hours = HOURS_TO_ACCEPT_A_NEW_UNIT if abs(shift) > smooth.gross else _HOURS_TO_ACCEPT_A_NEW_LEVEL
             end = min(last + 1, accepted_from(credible, start, hours))
             credible[start:end] = np.nan

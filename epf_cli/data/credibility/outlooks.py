@@ -3,8 +3,8 @@
 An outlook is checked as the continuation of the series that it forecasts, with the rules for series. One
 more rule, `wrong_level`, holds it against the earlier outlooks and the season.
 
-An archive has thousands of outlooks with dozens of columns, and nearly all are sound. So each rule has a
-quick screen over all columns, and is applied only to those that the screen picks.
+An archive has thousands of outlooks with dozens of columns, and nearly all are sound. So a quick screen
+looks at all columns at once, and the rules are applied only to those that it picks.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,14 +16,26 @@ import numpy as np
 
 from epf_cli.data.catalogue import Quantity, variable, variable_of
 from epf_cli.data.column import Doubt, Flags, Floats
-from epf_cli.data.credibility.bounds import FarAboveRecord, missing_value_codes, out_of_range
-from epf_cli.data.credibility.case import DAY, WEEK, Case, Finding, Rule, Vouched, checksum, without_gaps
-from epf_cli.data.credibility.standstill import DROPOUT_HOURS, SUNLIT, Dropout, Stuck
+from epf_cli.data.credibility.bounds import FarAboveRecord, is_code, missing_value_codes, out_of_range
+from epf_cli.data.credibility.case import (
+    DAY,
+    WEEK,
+    Case,
+    Finding,
+    Rule,
+    Vouched,
+    checksum,
+    constant_runs,
+    without_gaps,
+)
+from epf_cli.data.credibility.standstill import DROPOUT_HOURS, NEXT_TO_NOTHING, SUNLIT, Dropout, Stuck
 from epf_cli.data.credibility.wording import figure, times_off
 from epf_cli.market.clock import Hours
 
 Observed = Callable[[str, datetime], Floats]
 """Gives a column's credible values of the weeks before a moment, by the hour."""
+_Levels = tuple[float, float]
+"""The mean of some wrong values, and what it should have been."""
 
 
 class Tolerance(NamedTuple):
@@ -39,25 +51,30 @@ class Tolerance(NamedTuple):
     """Below this level the wind or the sun is too weak for ratios to say anything."""
     offset: float = 0
     """Is added to each value so that ratios make sense. It turns degrees Celsius into kelvins."""
-    series_rules: tuple[Rule, ...] = (missing_value_codes,)
 
 
-# A forecast is smoother than a measurement, and a fleet's may stay at zero or at its limit for days.
-_WEATHER, _FLEET = (Stuck(30),), (Stuck(90, 200), Dropout(90, 200), FarAboveRecord(3, margin=300))
 TOLERANCES = {
-    Quantity.WIND_SPEED: Tolerance(2.3, 2.4, step=2.6, negligible=2, series_rules=(*_WEATHER, Dropout(30))),
-    Quantity.RADIATION: Tolerance(
-        3, 12, negligible=10, series_rules=(*_WEATHER, Dropout(30, least_peak=150))
-    ),
-    Quantity.TEMPERATURE: Tolerance(1.06, 1.1, step=1.05, offset=273.15, series_rules=_WEATHER),
-    Quantity.WIND_POWER: Tolerance(7, 12, negligible=50, series_rules=_FLEET),
-    Quantity.SOLAR_POWER: Tolerance(7, 20, negligible=50, series_rules=_FLEET),
-    Quantity.LOAD: Tolerance(1.25, 1.7, step=1.35, series_rules=(*_WEATHER, FarAboveRecord(2, margin=0))),
+    Quantity.WIND_SPEED: Tolerance(revision=2.3, season=2.4, step=2.6, negligible=2),
+    Quantity.RADIATION: Tolerance(revision=3, season=12, negligible=10),
+    Quantity.TEMPERATURE: Tolerance(revision=1.06, season=1.1, step=1.05, offset=273.15),
+    Quantity.WIND_POWER: Tolerance(revision=7, season=12, negligible=50),
+    Quantity.SOLAR_POWER: Tolerance(revision=7, season=20, negligible=50),
+    Quantity.LOAD: Tolerance(revision=1.25, season=1.7, step=1.35),
+}
+# A forecast is smoother than a measurement, and a fleet's may stay at zero or at its limit for days.
+_STILL_HOURS, _LEAST_RECORD_FACTOR = 30, 2
+_FLEET = (Stuck(hours=90, least_peak=200), Dropout(hours=90, least_peak=200), FarAboveRecord(3, margin=300))
+_SERIES_RULES: dict[Quantity, tuple[Rule, ...]] = {
+    Quantity.WIND_SPEED: (Stuck(_STILL_HOURS), Dropout(_STILL_HOURS)),
+    Quantity.RADIATION: (Stuck(_STILL_HOURS), Dropout(_STILL_HOURS, least_peak=150)),
+    Quantity.TEMPERATURE: (Stuck(_STILL_HOURS),),
+    Quantity.WIND_POWER: _FLEET,
+    Quantity.SOLAR_POWER: _FLEET,
+    Quantity.LOAD: (Stuck(_STILL_HOURS), FarAboveRecord(_LEAST_RECORD_FACTOR, margin=0)),
 }
 # People hold these quantities at a multiple of this number to ask "what if?".
 _ROUND_SCENARIO = {Quantity.WIND_SPEED: 1, Quantity.TEMPERATURE: 1, Quantity.WIND_POWER: 100}
 _LEAST_SHARED_HOURS, _SHORTEST_STRETCH_HOURS, _HOURS_REMEMBERED = 3 * DAY, 12, 16 * DAY
-_TINY = 1e-9
 
 
 def wrong_level(values: Floats, earlier: Floats, observed: Floats, tolerance: Tolerance) -> Iterator[Finding]:
@@ -70,39 +87,50 @@ def wrong_level(values: Floats, earlier: Floats, observed: Floats, tolerance: To
     >>> list(wrong_level(3.6 * wind, wind, wind, TOLERANCES[Quantity.WIND_SPEED]))
     [Finding(start=0, end=168, reason='is about 3.6 times too high')]
     """
-    values, earlier, observed = (
-        part + tolerance.offset for part in (values, earlier, without_gaps(observed))
-    )
+    values, earlier, observed = (one + tolerance.offset for one in (values, earlier, observed))
     season = observed.mean() if len(observed) >= WEEK else np.nan
+    if np.isfinite(values + earlier).sum() >= _LEAST_SHARED_HOURS:
+        levels = _revised_too_far(values, earlier, season, tolerance)
+    else:
+        levels = _out_of_season(without_gaps(values), observed, season, tolerance)
+    if levels:
+        yield Finding(0, len(values), _reason(*levels, tolerance))
+        return
+    edges = np.flatnonzero(_sudden_steps(values, tolerance.step, tolerance.negligible)) + 1
+    for start, end in pairwise([0, *edges.tolist(), len(values)]) if len(edges) else ():
+        if levels := _revised_too_far(values[start:end], earlier[start:end], season, tolerance):
+            yield Finding(start, end, _reason(*levels, tolerance))
 
-    def finding(start: int, end: int, least_shared: int) -> Finding | None:
-        new, old, allowed = values[start:end], earlier[start:end], tolerance.revision
-        shared = ~np.isnan(new + old)
-        if shared.sum() >= least_shared:
-            level, reference = new[shared].mean(), old[shared].mean()
-            # If most hours are much as they were, the fault lies in a stretch, and the rest can be kept.
-            unchanged = ~_beyond(new[shared], old[shared], np.sqrt(allowed))[old[shared] > reference / 10]
-            # If it is the old outlook that does not fit the season, the new one puts it right.
-            mends = _beyond(reference, season, allowed) and not _beyond(level, season, np.sqrt(allowed))
-            if mends or 2 * unchanged.sum() > len(unchanged):
-                return None
-        elif end - start == len(values) and len(without_gaps(new)) >= DAY:
-            level, reference, allowed = without_gaps(new).mean(), season, tolerance.season
-        else:
-            return None
-        if max(level, reference) < tolerance.negligible or not _beyond(level, reference, allowed):
-            return None
-        if tolerance.offset:
-            return Finding(start, end, f"is off by about {figure(level - reference)} degrees")
-        return Finding(
-            start, end, f"is {times_off(level / max(reference, _TINY))}" if level > 0 else "is all zero"
-        )
 
-    if whole := finding(0, len(values), _LEAST_SHARED_HOURS):
-        yield whole
-    elif edges := (np.flatnonzero(_sudden_steps(values, tolerance.step, tolerance.negligible)) + 1).tolist():
-        pieces = pairwise([0, *edges, len(values)])
-        yield from filter(None, (finding(start, end, _SHORTEST_STRETCH_HOURS) for start, end in pieces))
+def _revised_too_far(new: Floats, old: Floats, season: float, tolerance: Tolerance) -> _Levels | None:
+    shared, allowed = np.isfinite(new + old), tolerance.revision
+    if shared.sum() < _SHORTEST_STRETCH_HOURS:
+        return None
+    new, old = new[shared], old[shared]
+    if max(new.mean(), old.mean()) < tolerance.negligible or not _beyond(new.mean(), old.mean(), allowed):
+        return None
+    # If most hours, nights aside, are much as they were, the fault lies in a stretch and the rest is kept.
+    changed = _beyond(new, old, np.sqrt(allowed))[old >= old.mean() / 10]
+    # If it is the old outlook that does not fit the season, the new one puts it right.
+    corrects = _beyond(old.mean(), season, allowed) and not _beyond(new.mean(), season, np.sqrt(allowed))
+    return None if corrects or 2 * changed.sum() < len(changed) else (new.mean(), old.mean())
+
+
+def _out_of_season(values: Floats, observed: Floats, season: float, tolerance: Tolerance) -> _Levels | None:
+    if len(values) < DAY or not np.maximum(values.mean(), season) > tolerance.negligible:
+        return None
+    # A storm may be far above the season's mean, but not above its record too. A calm can fall further.
+    too_high = values.mean() / tolerance.season > season
+    too_high &= values.max() / np.sqrt(tolerance.season) > observed.max()
+    return (values.mean(), season) if too_high or values.mean() < season / tolerance.season**2 else None
+
+
+def _reason(level: float, expected: float, tolerance: Tolerance) -> str:
+    if tolerance.offset:
+        return f"is off by about {figure(level - expected)} degrees"
+    if min(level, expected) <= 0:
+        return f"averages {figure(level)}, where {figure(expected)} was to be expected"
+    return f"is {times_off(level / expected)}"
 
 
 class OutlookJudge:
@@ -111,10 +139,11 @@ class OutlookJudge:
     def __init__(self, columns: Sequence[str], observed: Observed, vouched: Vouched) -> None:
         self._columns, self._observed, self._vouched = columns, observed, vouched
         entries = [variable(name) for name in columns]
-        self._tolerances = [TOLERANCES.get(entry.quantity, Tolerance()) for entry in entries]
-        # What the screens need, as one array over the columns each.
-        numbers = np.array([one[:-1] for one in self._tolerances], float).reshape(-1, len(Tolerance()) - 1)
-        self._revisions, _, self._steps, self._negligible, self._offsets = numbers.T
+        tolerances = [TOLERANCES.get(entry.quantity, Tolerance()) for entry in entries]
+        # For the screen, each field of `Tolerance` as an array over the columns.
+        fields = np.array(tolerances, float).reshape(-1, len(Tolerance._fields)).T
+        self._revisions, _, self._steps, self._negligible, self._offsets = fields
+        self._has_tolerance = np.isfinite(self._revisions)
         self._is_sunlit = np.array([entry.quantity in SUNLIT for entry in entries], bool)
         # Any other power may be a user's own input, whose range is not known.
         is_own = [entry.quantity is Quantity.OTHER_POWER for entry in entries]
@@ -143,50 +172,54 @@ class OutlookJudge:
     def _suspects(self, values: Floats, earlier: Floats) -> Flags:
         """The screen: for each column, whether any rule might find something."""
         highest, lowest = np.fmax.reduce(values), np.fmin.reduce(values)
-        shared = ~np.isnan(values + earlier)
-        counts = shared.sum(axis=0)
-        new, old = (
-            np.where(shared, one, 0).sum(axis=0) + counts * self._offsets for one in (values, earlier)
+        new, old = values + self._offsets, earlier + self._offsets
+        shared = np.isfinite(new + old)
+        still = np.cumsum((values[1:] == values[:-1]) | (new[1:] <= NEXT_TO_NOTHING * highest), axis=0)
+        suspects = self._has_tolerance & (
+            (shared.sum(axis=0) < _LEAST_SHARED_HOURS)
+            | (highest + self._offsets > _LEAST_RECORD_FACTOR * np.fmax.reduce(old))
+            | _beyond(new.sum(axis=0, where=shared), old.sum(axis=0, where=shared), self._revisions)
+            | _sudden_steps(new, self._steps, self._negligible).any(axis=0)
+            | np.where(self._is_sunlit, _has_run(still, DAY), _has_run(still, DROPOUT_HOURS - 1))
         )
-        vanished = np.abs(values) <= highest / 500
-        repeated = np.cumsum((values[1:] == values[:-1]) | vanished[1:], axis=0)
-        suspects = (
-            (counts < _LEAST_SHARED_HOURS)
-            | np.isinf(self._revisions)
-            | (lowest < self._lowest)
-            | (highest > np.fmin(self._highest, 2 * np.fmax.reduce(earlier) + self._offsets))
-            | _beyond(new, old, self._revisions)
-            | _sudden_steps(values + self._offsets, self._steps, self._negligible).any(axis=0)
-            | np.where(self._is_sunlit, _has_run(repeated, DAY), _has_run(repeated, DROPOUT_HOURS - 2))
+        if not self._has_tolerance.all():
+            suspects[~self._has_tolerance] = is_code(values[:, ~self._has_tolerance]).any(axis=0)
+        return np.asarray(
+            (suspects & ~np.isnan(highest)) | (lowest < self._lowest) | (highest > self._highest)
         )
-        return np.asarray(suspects & ~np.isnan(highest))
 
     def _validate(self, column: int, issued: datetime, stored: Floats, earlier: Floats) -> tuple[Floats, str]:
         """One column with a gap for each value that is not credible, and the reason for the first."""
-        name, tolerance = self._columns[column], self._tolerances[column]
-        observed, reasons = without_gaps(self._observed(name, issued)), []
+        name, reasons = self._columns[column], []
+        quantity, observed = variable(name).quantity, without_gaps(self._observed(name, issued))
         # A gap marks the joint, since some hours lie between the last observation and the outlook.
         past = np.append(observed if len(observed) >= WEEK else without_gaps(earlier), np.nan)
-        series = np.append(past, stored[:, column])
-        values, is_scenario = series[len(past) :], self._is_scenario(column, stored)
-        has_range = (out_of_range,) if np.isfinite(self._lowest[column]) else ()
-        for rule in has_range if is_scenario else (*has_range, *tolerance.series_rules):
-            for one in list(rule(Case(name, series))):
-                series[max(one.start, len(past)) : one.end] = np.nan
-                reasons += [one.reason] if one.end > len(past) else []
-        for one in () if is_scenario else list(wrong_level(values, earlier, observed, tolerance)):
-            values[one.start : one.end] = np.nan
-            reasons.append(one.reason)
+        series, is_scenario = np.append(past, stored[:, column]), self._is_scenario(column, stored)
+        rules: list[Rule] = [out_of_range] if np.isfinite(self._lowest[column]) else []
+        rules += () if is_scenario else _SERIES_RULES.get(quantity, [missing_value_codes])
+        for rule in rules:
+            for finding in [one for one in rule(Case(name, series)) if one.end > len(past)]:
+                series[max(finding.start, len(past)) : finding.end] = np.nan
+                reasons.append(finding.reason)
+        values = series[len(past) :]
+        if quantity in TOLERANCES and not is_scenario:
+            for finding in wrong_level(values, earlier, observed, TOLERANCES[quantity]):
+                values[finding.start : finding.end] = np.nan
+                reasons.append(finding.reason)
         return values, reasons[0] if reasons else ""
 
     def _is_scenario(self, column: int, stored: Floats) -> bool:
         """A frozen feed stops at an odd value, another in each place. A person types one value for all."""
-        name, values = self._columns[column], without_gaps(stored[:, column])
+        name, values = self._columns[column], stored[:, column]
         unit = _ROUND_SCENARIO.get(variable(name).quantity)
-        if unit is None or np.ptp(values) or not values[0]:
+        starts = [start for start, _ in constant_runs(values, _STILL_HOURS) if values[start]]
+        if unit is None or not starts:
             return False
-        places = [variable_of(other) == variable_of(name) != "" for other in self._columns]
-        return bool(values[0] % unit == 0 or (stored[:, places] == values[0]).any(axis=0).sum() > 1)
+        value, places = (
+            values[starts[0]],
+            [variable_of(one) == variable_of(name) != "" for one in self._columns],
+        )
+        return bool(value % unit == 0 or (stored[starts[0], places] == value).sum() > 1)
 
     def _recall(self, hours: Hours) -> Floats:
         return self._expected.take(hours - self._first_hour + 1, axis=0, mode="clip")

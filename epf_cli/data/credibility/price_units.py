@@ -30,7 +30,7 @@ _ROUNDING_ERROR, _LEAST_DISTINCT_PRICES = 0.02, 12
 # A day must lie this far beyond all of the last four weeks: with a step at midnight, and without one.
 _BEYOND_RECENT, _FAR_BEYOND_RECENT = 1.6, 4.5
 # Corrected, it may differ from the most similar recent day by these shares of its level. A fall must match
-# more closely than a rise, since falls are common in real prices. A mirrored step is proof by itself.
+# more closely than a rise, since falls are common in real prices.
 _MISMATCH_OF_A_FALL, _MISMATCH_OF_A_RISE, _MISMATCH_WITHOUT_A_STEP = 0.3, 0.4, 0.2
 _SMOOTH_MIDNIGHT = 0.35
 
@@ -135,36 +135,52 @@ def _by_shape(case: Case, prices: Floats, start: int, end: int) -> _Scaled | Non
     recent = recent[np.isfinite(recent + day).sum(axis=1) >= WHOLE_DAY_HOURS]
     if len(recent) < WEEK // DAY or np.ptp(without_gaps(day)) == 0:
         return None
-    size, recent_sizes = np.abs(without_gaps(day)).mean(), np.nanmean(np.abs(recent), axis=1)
     factors = [*(1 / power for power in POWERS_OF_TEN), *POWERS_OF_TEN]
     if last >= SUBSTANTIAL_PRICE and day[0] / last >= _LEAST_EXCHANGE_RATE:
         factors.insert(0, float(day[0] / last))
     if median(day) < -SUBSTANTIAL_PRICE:
         factors.append(-1)
-    exaa = np.nan if case.expected is None else case.expected[start:end]
-    for factor in factors:
-        corrected, level = day / factor, size / abs(factor)
-        if level < SUBSTANTIAL_PRICE:
-            continue
-        # EXAA prices the same day, and so settles the matter either way.
+    size, exaa = (
+        np.abs(without_gaps(day)).mean(),
+        np.nan if case.expected is None else case.expected[start:end],
+    )
+    for factor in (factor for factor in factors if size / abs(factor) >= SUBSTANTIAL_PRICE):
         if np.isfinite(exaa + day).sum() >= WHOLE_DAY_HOURS:
-            if _ALIKE * np.nanmean(np.abs(corrected - exaa)) < min(np.nanmean(np.abs(day - exaa)), level):
-                return _Scaled(start, end, factor)
-            continue
-        is_fall = 0 < factor < 1
-        beyond = np.inf if factor < 0 else recent_sizes.min() / size if is_fall else size / recent_sizes.max()
-        if beyond <= _BEYOND_RECENT:
-            continue
-        mismatch = np.min(np.nanmean(np.abs(corrected - recent), axis=1) / np.fmax(recent_sizes, level))
-        step = abs(corrected[0] - last) / max(abs(corrected[0]), abs(last), SUBSTANTIAL_PRICE)
-        if step < _SMOOTH_MIDNIGHT and abs(last) >= SUBSTANTIAL_PRICE:
-            allowed = np.inf if factor < 0 else _MISMATCH_OF_A_FALL if is_fall else _MISMATCH_OF_A_RISE
+            # EXAA prices the same day, and so settles the matter either way.
+            as_it_stands, corrected = (np.nanmean(np.abs(one - exaa)) for one in (day, day / factor))
+            is_off = _ALIKE * corrected < min(as_it_stands, size / abs(factor))
         else:
-            is_far = beyond > _FAR_BEYOND_RECENT and len(recent) == MONTH // DAY
-            allowed = _MISMATCH_WITHOUT_A_STEP if is_far else 0
-        if mismatch < allowed:
+            is_off = _fits_in_once_divided(day, factor, last, recent)
+        if is_off:
             return _Scaled(start, end, factor)
     return None
+
+
+def _fits_in_once_divided(day: Floats, factor: float, last: float, recent: Floats) -> bool:
+    """`last` is the price before midnight, and `recent` has a row for each of the days before."""
+    size, recent_sizes = np.nanmean(np.abs(day)), np.nanmean(np.abs(recent), axis=1)
+
+    def mismatch(prices: Floats) -> float:
+        differences = np.nanmean(np.abs(prices - recent), axis=1)
+        return float(np.min(differences / np.fmax(recent_sizes, size / abs(factor))))
+
+    first = day[0] / factor
+    follows_on = abs(last) >= SUBSTANTIAL_PRICE and abs(first - last) < _SMOOTH_MIDNIGHT * max(
+        abs(first), abs(last)
+    )
+    if factor < 0:
+        return follows_on or mismatch(-day) < _MISMATCH_WITHOUT_A_STEP
+    beyond = recent_sizes.min() / size if factor < 1 else size / recent_sizes.max()
+    if beyond <= _BEYOND_RECENT:
+        return False
+    if not follows_on:
+        is_far = beyond > _FAR_BEYOND_RECENT and len(recent) == MONTH // DAY
+        return is_far and mismatch(day / factor) < _MISMATCH_WITHOUT_A_STEP
+    if factor < 1:
+        return mismatch(day / factor) < _MISMATCH_OF_A_FALL
+    # A shock to the cost of fuel adds the same to every hour, while a wrong unit multiplies the swings too.
+    swings_grew = np.nanstd(day) > _BEYOND_RECENT * np.median(np.nanstd(recent, axis=1))
+    return bool(swings_grew and mismatch(day / factor) < _MISMATCH_OF_A_RISE)
 
 
 def _is_still_off(case: Case, credible: Floats, start: int, end: int, factor: float) -> bool:

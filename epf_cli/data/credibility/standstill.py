@@ -13,7 +13,7 @@ from epf_cli.data.credibility.wording import figure
 SUNLIT = (Quantity.SOLAR_POWER, Quantity.RADIATION)
 _PEAK_DAYS, _LEAST_PEAK_DAYS = 14, 3
 # Shares of the recent peak. Gigawatts that are read as megawatts are a thousandth of it at most.
-_NOTHING, _NEAR_ZERO = 0.002, 0.05
+NEXT_TO_NOTHING, _NEAR_ZERO = 0.002, 0.05
 # Curtailment can stop a fleet at once, but only for some hours. A calm can last for days.
 DROPOUT_HOURS, _LONGEST_CALM_HOURS = 12, 3 * DAY
 _LONGEST_EVENING_HOURS = 9
@@ -69,13 +69,13 @@ class Dropout:
     def __call__(self, case: Case) -> Iterator[Finding]:
         sizes, peaks = np.abs(case.values), case.earlier_peaks(case.values, _PEAK_DAYS, _LEAST_PEAK_DAYS)
         is_sun, end = variable(case.name).quantity in SUNLIT, 0
-        for start, stop in stretches((sizes < _NOTHING * peaks) & (peaks >= self.least_peak)):
+        for start, stop in stretches((sizes < NEXT_TO_NOTHING * peaks) & (peaks >= self.least_peak)):
             is_sudden = not is_sun and sizes[start - 1] > _NEAR_ZERO * peaks[start]
             needed = DROPOUT_HOURS if is_sudden else self.hours
             if start < end or stop - start < needed:
                 continue
             # The peak that counts is the one before the stretch, however long that lasts.
-            limit, evident_at = _NOTHING * peaks[start], start + needed - 1
+            limit, evident_at = NEXT_TO_NOTHING * peaks[start], start + needed - 1
             later = sizes[start : start + HOURS_TO_ACCEPT_A_NEW_UNIT]
             end = start + int(np.flatnonzero(later[: first_true(later >= limit)] < limit)[-1]) + 1
             reason = "is stuck at 0"
