@@ -182,7 +182,7 @@ def explain_anomalies(
     expected = drivers[drivers["driver"] != UNEXPLAINED].groupby("time")["contribution"].sum()
     moved = np.abs([expected - table["expected"], held[table.index] - table["price"]])
     changed = int((moved > ROUNDING).any(axis=0).sum())
-    stories = _stories(ContextFinder(store, data), table, events, found)
+    stories = _stories(ContextFinder(store, data, table.index), table, events, found)
     return Explanation(method, drivers, hours, stories, changed, paper)
 
 
@@ -195,7 +195,8 @@ def explain_day(store: Store, data: MarketData, day: date) -> Explanation:
             "explain its forecast: epf forecast -o week.parquet, then epf explain week.parquet"
         )
     detection = detect(data, first=day, last=day)
-    table, finder = detection.hours.set_index("time"), ContextFinder(store, data)
+    table = detection.hours.set_index("time")
+    finder = ContextFinder(store, data, table.index)
     found = contributions(data, table["price"])
     # The whole day is told as one event, whose worst hour is the furthest out, or else the dearest.
     whole = detection.hours.assign(event=0)

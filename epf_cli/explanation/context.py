@@ -97,10 +97,13 @@ class Context:
 
 
 class ContextFinder:
-    """For one market's events."""
+    """For one market's events among these `times`."""
 
-    def __init__(self, store: Store, data: MarketData) -> None:
+    def __init__(self, store: Store, data: MarketData, times: pd.DatetimeIndex) -> None:
         self._data, self._present = data, arrived(data, clock.now())
+        self._limits = daily_limits(
+            self._present, *clock.market_days(times[[0, -1]], data.market.timezone).date
+        )
         self._archive = archive_index(store)
         self._archived = cache(partial(archived_forecast, store))
 
@@ -112,7 +115,7 @@ class ContextFinder:
         slots, quarters = clock.slot_of_hours(history.slots(0, 1), own), self._present.quarter_prices(hours)
         return Context(
             bool(day_facts(history.market.holidays, day, 1)[0, HOLIDAY] == 1),
-            daily_limits(self._present, day, day).get(day),
+            self._limits.get(day),
             _rarity(history, price),
             *self._similar_days(history, own, slots),
             self._plants(history, own, slots),

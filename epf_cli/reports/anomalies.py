@@ -1,6 +1,5 @@
 """The anomalies of a span, as events."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,12 +11,9 @@ from epf_cli.cache.store import Store
 from epf_cli.data.dataset import MarketData
 from epf_cli.explanation.anomalies import Selection, explain_anomalies
 from epf_cli.market import clock
-from epf_cli.reports.explanation import EVENT_LIST, START_FORMAT, anchor, story_blocks
+from epf_cli.reports.explanation import EVENT_LIST, EVENTS_TOLD, START_FORMAT, event_links, story_blocks
 from epf_cli.reports.explanation_charts import KIND_COLOURS, price_chart
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
-
-# Each account adds two charts to the page, and a few dozen are as many as anyone reads.
-_EVENTS_TOLD = 40
 
 
 def detection_report(
@@ -64,7 +60,7 @@ def detection_report(
     explanation = None
     if store and len(events):
         # The paper's results take the SHAP values of all anomalies.
-        selection = Selection(top=None if detection.paper else _EVENTS_TOLD)
+        selection = Selection(top=None if detection.paper else EVENTS_TOLD)
         explanation = explain_anomalies(store, data, anomalies, selection, detection.paper)
     if detection.paper:
         from epf_cli.reports.paper import gap_notes, paper_results
@@ -75,27 +71,17 @@ def detection_report(
         blocks[1:1] = gap_notes(detection.paper)
         blocks, summary = blocks + more, summary | results
     if explanation:
-        worst = replace(explanation, stories=explanation.stories[:_EVENTS_TOLD])
-        blocks += story_blocks(worst, data, page_only=True)
-        if len(events) > _EVENTS_TOLD:
-            note = f"Only the {_EVENTS_TOLD} worst events are explained here. For others, use epf explain."
-            blocks.append(Text(note, page_only=True))
+        blocks += story_blocks(explanation, data, len(events), page_only=True)
     return Report(f"Anomalies of {market.name}, {market.price_unit} ({detection.method})", blocks, summary)
 
 
 def _event_table(events: pd.DataFrame) -> Table:
     rows = events[["event", "start", "hours", "name", "price", "expected", "severity", "reason"]]
     rows = rows.assign(reason=rows["reason"].where(~events["provisional"], rows["reason"] + " (provisional)"))
-    # An event without an account on the page leads to its hours in the first chart.
-    spans = zip(events["event"], clock.hour_numbers(events["start"]), events["hours"], strict=True)
-    links = [
-        f"#{anchor(number)}" if rank < _EVENTS_TOLD else f"#hours={start - 24},{start + hours + 24}"
-        for rank, (number, start, hours) in enumerate(spans)
-    ]
     return Table(
         "Events, worst first, with the price of their worst hour",
         rows.rename(columns={"name": "what"}),
         {"event": "d", "start": START_FORMAT, "price": "z.0f", "expected": "z.0f", "severity": ".1f"},
         anchor=EVENT_LIST,
-        links=links,
+        links=event_links(events),
     )

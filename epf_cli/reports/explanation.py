@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 START_FORMAT = "%a %Y-%m-%d %H:%M"
 EVENT_LIST = "events"
 """The anchor of a page's list of events."""
+EVENTS_TOLD = 40
+"""Each account adds two charts to a page, and a few dozen are as many as anyone reads."""
 
 _NOTES = {
     Method.COMBINED: (
@@ -85,7 +87,7 @@ def explanation_report(explanation: Explanation, data: MarketData, with_r2: bool
 
         more, results = paper_results(explanation.paper, explanation.drivers, market, with_r2)
         blocks, summary = [*gap_notes(explanation.paper), *blocks, *more], summary | results
-    blocks += story_blocks(explanation, data)
+    blocks += story_blocks(explanation, data, len(stories))
     return Report(title, blocks, summary)
 
 
@@ -93,15 +95,23 @@ def no_anomalies_report() -> Report:
     return Report("Nothing to explain", [Text("The table has no anomalies.")], {"events": []})
 
 
-def anchor(event: int) -> str:
-    return f"event-{event}"
+def event_links(events: pd.DataFrame) -> list[str]:
+    """For events in order of rank, a link to each one's account, or else to its hours in the first chart."""
+    spans = zip(events["event"], clock.hour_numbers(events["start"]), events["hours"], strict=True)
+    return [
+        f"#event-{number}" if rank < EVENTS_TOLD else f"#hours={start - 24},{start + hours + 24}"
+        for rank, (number, start, hours) in enumerate(spans)
+    ]
 
 
-def story_blocks(explanation: Explanation, data: MarketData, page_only: bool = False) -> list[Block]:
-    """For each event its account, its drivers and their charts. Then a note on how to read them."""
+def story_blocks(
+    explanation: Explanation, data: MarketData, events: int, page_only: bool = False
+) -> list[Block]:
+    """For the worst of this many `events`, their accounts, drivers and charts. Then how to read them."""
     market, method, day, hours = data.market, explanation.method, explanation.day, explanation.hours
     sections = []
-    for story in [day, *explanation.stories] if day else explanation.stories:
+    worst = explanation.stories[:EVENTS_TOLD]
+    for story in [day, *worst] if day else worst:
         blocks: list[Block] = [
             Text(wording.account(story, method, market)),
             Table("", _driver_rows(story, method, market), {market.price_unit: "z.1f"}),
@@ -111,15 +121,13 @@ def story_blocks(explanation: Explanation, data: MarketData, page_only: bool = F
             blocks.append(Chart("", partial(_event_chart, hours[hours["event"] == story.event], data)))
         title = wording.heading(story, market)
         title = f"Event {story.event}: {title}" if story.event else title
-        sections.append(Section(title, blocks, anchor(story.event)))
+        sections.append(Section(title, blocks, f"event-{story.event}"))
     if not sections:
         return []
-    index = EVENT_LIST if page_only or len(explanation.stories) > 1 else ""
-    rest = ON_THE_PAGE if day else f"--event N gives any one of them, and {ON_THE_PAGE}"
-    return [
-        Sections(sections, "event", index, rest, page_only),
-        Text(f"\n{_NOTES[method]}", page_only),
-    ]
+    index = EVENT_LIST if page_only or events > 1 else ""
+    rest = ON_THE_PAGE if day else "For any of them: epf explain FILE --event N, or epf explain --day DAY"
+    told = Sections(sections, "event", index, events - len(worst), rest, page_only)
+    return [told, Text(f"\n{_NOTES[method]}", page_only)]
 
 
 def _waterfall(story: Story, market: Market) -> "Figure":
@@ -163,8 +171,7 @@ def _overview(stories: list[Story]) -> Table:
         "normal": "z.0f",
         "unexplained": "+z.0f",
     }
-    links = [f"#{anchor(story.event)}" for story in stories]
-    return Table("Overview", rows, formats, anchor=EVENT_LIST, links=links)
+    return Table("Overview", rows, formats, anchor=EVENT_LIST, links=event_links(rows))
 
 
 def _prices_around(hours: pd.DataFrame, data: MarketData, days: int) -> pd.DataFrame:

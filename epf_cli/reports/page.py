@@ -1,5 +1,6 @@
 """A report as one HTML file that opens offline."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -54,6 +55,8 @@ def _plotted(chart: Chart) -> Markup:
     box = Markup('<div class="plot{}" style="height: {}px"></div>').format(
         " timeline" * bool(plot.layout.meta), plot.layout.height
     )
-    # No user's text may end the script element.
-    figure = plot.to_json(validate=False).replace("<", "\\u003c")
+    # Plotly spends six characters on each bracket of a tooltip's markup, which doubles a long chart's size.
+    figure = json.dumps(json.loads(plot.to_json(validate=False)), separators=(",", ":"))
+    # No user's text may end the script element, or open a comment in it.
+    figure = figure.replace("</", "<\\/").replace("<!", "\\u003c!")
     return box + Markup(f'<script type="application/json">{figure}</script>')

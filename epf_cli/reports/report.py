@@ -86,6 +86,8 @@ class Sections:
     """What one of them is about, such as "event"."""
     index: str = ""
     """The anchor of a table that lists them. On a page, each one links back to it."""
+    untold: int = 0
+    """How many more there are, which have no account here."""
     rest: str = ON_THE_PAGE
     page_only: bool = False
 

@@ -57,7 +57,7 @@ def _show_blocks(blocks: list[Block], console: Console, timezone: str) -> None:
                 for section in block.items[:_TOP_SECTIONS]:
                     start(section.title)
                     _show_blocks(section.blocks, console, timezone)
-                if hidden := len(block.items[_TOP_SECTIONS:]):
+                if hidden := len(block.items[_TOP_SECTIONS:]) + block.untold:
                     say(f"\n... and {counted(hidden, f'more {block.noun}')}. {block.rest}")
             case Chart() if block.sketch is not None:
                 console.print()

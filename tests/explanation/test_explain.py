@@ -186,7 +186,7 @@ def test_the_terminal_shows_the_top_of_a_long_list_and_says_how_to_get_the_rest(
     rows.assign(kind="spike", reason="extreme price", event=range(1, 66)).to_parquet("many.parquet")
     said = epf("explain", "many.parquet").stdout
     assert said.count("\nEvent ") == 5 and len(said.splitlines()) < 100
-    assert "and 45 more rows. --report" in said and "and 60 more events. --event N" in said
+    assert "and 45 more rows. --report" in said and "and 60 more events. For any" in said
     assert len(epf.summary("explain", "many.parquet")["events"]) == 65
 
 
