@@ -45,8 +45,8 @@ _CLOSE_DAYS_BACK = 2
 _POWER_FORECASTS = {forecast for parts in PARTS.values() for _, forecast in [*parts, WHOLE_WIND]}
 
 
-class Series(ABC):
-    """An hourly quantity that bears on the price."""
+class Condition(ABC):
+    """An hourly series that bears on the price. Several may count towards one driver."""
 
     @property
     @abstractmethod
@@ -62,7 +62,7 @@ class Series(ABC):
 
 
 @dataclass(frozen=True)
-class Power(Series):
+class Power(Condition):
     """The zone's load, wind or solar, in MW."""
 
     name: str
@@ -82,7 +82,7 @@ class Power(Series):
 
 
 @dataclass(frozen=True)
-class Neighbour(Series):
+class Neighbour(Condition):
     """Another zone's residual load, in MW."""
 
     zone: str
@@ -101,7 +101,7 @@ class Neighbour(Series):
 
 
 @dataclass(frozen=True)
-class Temperature(Series):
+class Temperature(Condition):
     """The mean over the zone's places, in °C. The outlook stands in until it has been observed."""
 
     columns: tuple[str, ...]
@@ -110,10 +110,10 @@ class Temperature(Series):
     def values(self, known: Known, hours: Hours) -> Floats:
         celsius = known.past_weather(self.columns, hours)
         if (awaited := np.isnan(celsius).all(axis=0) & (hours >= clock.hour_number(known.issued))).any():
-            said = known.outlook(hours).values
+            outlook = known.outlook(hours).values
             for place, column in enumerate(self.columns):
-                if column in said:
-                    celsius[place][awaited] = said[column][awaited]
+                if column in outlook:
+                    celsius[place][awaited] = outlook[column][awaited]
         return kelvins(np.moveaxis(celsius, 0, -1)) - FREEZING
 
     def normal(self, history: Known, days: int) -> Floats:
@@ -122,7 +122,7 @@ class Temperature(Series):
 
 
 @dataclass(frozen=True)
-class OwnInput(Series):
+class InputColumn(Condition):
     """A column that the user has declared, or some other quantity's day-ahead forecast."""
 
     column: str
@@ -151,21 +151,23 @@ def normal_after(history: Known, name: str, past: Floats, days: int = 1) -> Floa
 
 
 def is_current(history: Known, column: str) -> bool:
-    hours = history.hours_with_values(column)
-    return bool(len(hours) - hours.searchsorted(history.start - 24 * RECENT_DAYS) >= LEAST_HOURS)
+    """Whether the last four weeks have enough of the column to use it."""
+    recent = history.at(column, np.arange(history.start - 24 * RECENT_DAYS, history.start))
+    return bool(np.isfinite(recent).sum() >= LEAST_HOURS)
 
 
-def held_series(history: Known) -> list[Series]:
+def held_series(history: Known) -> list[Condition]:
     """Those that the market has had lately."""
-    found: list[Series] = [*held_powers(history)]
+    found: list[Condition] = [*held_powers(history)]
     places = tuple(name for name in history.columns if variable_of(name) == "temperature")
-    found += [Temperature(places)] * bool(places)
+    if places:
+        found.append(Temperature(places))
     for zone in history.neighbours:
         if powers := held_powers(history.neighbour(zone)):
             found.append(Neighbour(zone, powers, zone in bordering(history.market.name)))
     forecasts = (name for name in history.columns if kind_of(name) is Kind.DAY_AHEAD_FORECAST)
     own = dict.fromkeys([*history.declared, *(name for name in forecasts if name not in _POWER_FORECASTS)])
-    return found + [OwnInput(column) for column in own if is_current(history, column)]
+    return found + [InputColumn(column) for column in own if is_current(history, column)]
 
 
 def held_powers(history: Known) -> tuple[Power, ...]:
@@ -187,7 +189,7 @@ def outlook_megawatts(history: Known) -> dict[str, Floats]:
 
 
 def fuel_closes(history: Known, days: int) -> dict[str, Floats]:
-    """Each fuel's last close before the auction, for so many past days and the day after them."""
+    """Each fuel's last close before the auction, for the past `days` and the day after them."""
     if not (fuels := fresh_fuels(history)):
         return {}
     evenings = history.slots(-days - _CLOSE_DAYS_BACK, days + 1)[:, -1]

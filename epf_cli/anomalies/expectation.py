@@ -14,7 +14,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from epf_cli.anomalies import conditions
-from epf_cli.anomalies.conditions import LEAST_HOURS, RECENT_DAYS, Power, Series
+from epf_cli.anomalies.conditions import LEAST_HOURS, RECENT_DAYS, Condition, Power
 from epf_cli.anomalies.tightness import Tightness, Values, fit_tightness
 from epf_cli.data.dataset import Floats
 from epf_cli.data.view import Known
@@ -35,7 +35,7 @@ _KNOTS = np.array([-np.inf, -1.6, -0.9, 0.0, 0.9, 1.6, np.inf])
 _FIRST_TIGHT = 3
 # In spreads of the price: from where the scale turns logarithmic, and how deep a drop can teach the curve.
 _BEND, _DEEPEST = 0.75, 8
-# An error teaches the next day's level no more than so many mean errors.
+# One wild hour must not set the next day's level, so an error is capped at this many mean errors.
 _WIDEST_ERROR = 8
 _LEVEL_HALF_LIFE, _OVERNIGHT_HOURS = 5, 4
 _ANGLES = 2 * np.pi * np.arange(24) / 24
@@ -112,14 +112,14 @@ class DayModel:
         return bool(np.isfinite(self._prices[-RECENT_DAYS:]).sum() >= 24 * LEAST_DAYS)
 
     @cached_property
-    def past(self) -> dict[Series, Floats]:
+    def past(self) -> dict[Condition, Floats]:
         """The series that have stood beside enough of the recent prices, over the days learnt from."""
         held = {
             each: each.values(self.history, self._past_hours) for each in conditions.held_series(self.history)
         }
         return {series: values for series, values in held.items() if _enough(self._prices + values)}
 
-    def fits(self, present: Known) -> Iterator[tuple[np.ndarray, dict[Series, Floats], Fit]]:
+    def fits(self, present: Known) -> Iterator[tuple[np.ndarray, dict[Condition, Floats], Fit]]:
         """The day's hours, grouped by the series that they have: which hours, their values, and the fit.
 
         An hour whose wind is not yet known is held to the wider errors of a model without wind.
@@ -133,7 +133,7 @@ class DayModel:
                 past = {series: values for series, values in past.items() if not isinstance(series, Power)}
             yield chosen, {series: own[series][chosen] for series in past}, self._fit(past)
 
-    def _values(self, present: Known, series: Series) -> Floats:
+    def _values(self, present: Known, series: Condition) -> Floats:
         """In the day's hours. The outlook stands in for the power that is still to be measured."""
         values = series.values(present, self.hours)
         if isinstance(series, Power):

@@ -16,7 +16,7 @@ _REFIT_DAYS = 91
 _TREES = 50
 _LEAST_COLUMNS, _LEAST_DAYS = 2, 56
 _WEEKS_BACK = np.arange(1, 5) * 7 * 24
-# An hour is unusual if it stands further out than all but one in so many of the hours learnt from.
+# An hour is unusual if, of the hours learnt from, only one in `_ONE_IN` stands as far out.
 _ONE_IN = 2000
 # A forest cannot tell how far a value lies beyond those it saw, so the hour must also be plainly off.
 _LEAST_DEVIATIONS = 3.5

@@ -18,7 +18,8 @@ _LEAST_SPREAD, _LEAST_RELATIVE_SPREAD = 0.01, 0.02
 # reaches above the median as all but this share of the last year's prices did, within these bounds.
 _HIGH_SHARE, _FEWEST_REACHES, _MOST_REACHES = 0.025, 1.2, 2.0
 _YEAR_LOW, _YEAR_HIGH = 0.01, 0.995
-# Where prices merely scatter, the top of the scatter is no spike: it takes so many usual hourly steps more.
+# Where prices merely scatter, the top of the scatter is no spike. One must lie this many usual hourly
+# steps above it.
 _STEPS = 3
 
 

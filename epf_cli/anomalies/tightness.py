@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epf_cli.anomalies.conditions import RECENT_DAYS, Neighbour, OwnInput, Power, Series, Temperature
+from epf_cli.anomalies.conditions import RECENT_DAYS, Condition, InputColumn, Neighbour, Power, Temperature
 from epf_cli.data.dataset import Floats
 from epf_cli.features.regression import or_zero, recency, solve_ridge, weighted_mean
 
-Values = Mapping[Series, Floats]
-_Term = Series | str
+Values = Mapping[Condition, Floats]
+_Term = Condition | str
 
 _RESIDUAL_LOAD, _COLD, _HEAT = "residual load", "cold", "heat"
 # Degrees below and above which the temperature counts. Their scale is fixed, since the spread of a season
@@ -34,7 +34,7 @@ class Tightness:
     def of(self, values: Values) -> Floats:
         return np.asarray(sum(self._share(series, each) for series, each in values.items()) - self.centre)
 
-    def move(self, series: Series, start: Floats, end: Floats) -> Floats:
+    def move(self, series: Condition, start: Floats, end: Floats) -> Floats:
         """What one series adds on going from one value to another."""
         return self._share(series, end) - self._share(series, start)
 
@@ -43,7 +43,7 @@ class Tightness:
         """Of the zone's own residual load."""
         return self.weights.get(_RESIDUAL_LOAD, 0)
 
-    def _share(self, series: Series, values: Floats) -> Floats:
+    def _share(self, series: Condition, values: Floats) -> Floats:
         return np.asarray(sum(self.weights[term] * each for term, each in _terms(series, values).items()))
 
 
@@ -69,7 +69,7 @@ def fit_tightness(prices: Floats, past: Values, calendar: Floats) -> tuple[Tight
     return Tightness(dict(zip(terms, weights, strict=True)), centre), total - centre
 
 
-def _terms(series: Series, values: Floats) -> dict[_Term, Floats]:
+def _terms(series: Condition, values: Floats) -> dict[_Term, Floats]:
     if isinstance(series, Power):
         return {_RESIDUAL_LOAD: series.sign * values}
     if isinstance(series, Temperature):
@@ -103,7 +103,7 @@ def _weights(prices: Floats, terms: list[_Term], stacked: Floats, calendar: Floa
     coefficients = solve_ridge(weighted @ rows, weighted @ or_zero(targets).ravel(), penalties)
     weights = coefficients[count:-1] + coefficients[-1] * prior
     # More load never lowers a price. Of a user's input, nothing says which way it works.
-    signed = [isinstance(term, OwnInput) for term in terms]
+    signed = [isinstance(term, InputColumn) for term in terms]
     return np.asarray(np.where(signed, weights, np.maximum(weights, 0)) / scales)
 
 

@@ -41,7 +41,7 @@ def command(
         ),
     ] = None,
     top: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The worst so many.", rich_help_panel=_EVENTS)
+        int | None, typer.Option(min=1, metavar="N", help="The N worst events.", rich_help_panel=_EVENTS)
     ] = None,
     against: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An earlier forecast: say why this one differs.")

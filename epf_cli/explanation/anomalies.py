@@ -103,16 +103,16 @@ class Story:
     @property
     def direction(self) -> int:
         """1 if the event stands out as dear, and -1 if as cheap."""
-        if self.kind in ("spike", "drop"):
+        if self.name in ("spike", "drop"):
             return 1 if self.kind == "spike" else -1
-        if self.reason == UNEXPECTED:
+        if self.event and self.reason == UNEXPECTED:
             return 1 if self.price > self.expected else -1
         return 1 if self.mean_price > self.normal_price else -1
 
     @property
     def usual_for_the_hour(self) -> bool:
         """Whether it is a spike no dearer, or a drop no cheaper, than these hours normally are."""
-        by_whole_hours = self.kind in ("spike", "drop") and self.reason != EXTREME_QUARTER
+        by_whole_hours = self.name in ("spike", "drop") and self.reason != EXTREME_QUARTER
         return by_whole_hours and self.direction * (self.mean_price - self.normal_price) <= 0
 
     @property
@@ -277,7 +277,7 @@ def _selected(table: pd.DataFrame, selection: Selection, timezone: str) -> pd.Da
     if selection.event is not None:
         if selection.event not in events["event"].to_numpy():
             numbers = f" Its events run from {events['event'].min()} to {events['event'].max()}."
-            raise BadInputError(f"The table has no event {selection.event}.{numbers * (not events.empty)}")
+            raise BadInputError(f"The table has no event {selection.event}.{numbers if len(events) else ''}")
         events = events[events["event"] == selection.event]
     if selection.day is not None:
         on_day = table[clock.market_days(table["time"], timezone).date == selection.day]

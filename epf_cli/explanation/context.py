@@ -191,11 +191,11 @@ class ContextFinder:
 
 
 def _rarity(history: Known, price: float) -> Rarity | None:
-    hours = history.hours_with_values("price")
-    hours = hours[hours >= history.start - 24 * YEAR_DAYS]
+    hours = np.arange(history.start - 24 * YEAR_DAYS, history.start)
+    prices = history.at("price", hours)
+    hours, prices = hours[np.isfinite(prices)], prices[np.isfinite(prices)]
     if not len(hours):
         return None
-    prices = history.at("price", hours)
     dear = bool((prices >= price).sum() <= (prices <= price).sum())
     matching = hours[prices >= price if dear else prices <= price]
     last = (

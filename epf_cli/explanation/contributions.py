@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.anomalies import conditions
-from epf_cli.anomalies.conditions import RECENT_DAYS, Neighbour, Series
+from epf_cli.anomalies.conditions import RECENT_DAYS, Condition, Neighbour
 from epf_cli.anomalies.expectation import DayModel, Fit
 from epf_cli.anomalies.names import (
     BASELINE,
@@ -65,7 +65,7 @@ def with_unexplained(table: pd.DataFrame, totals: pd.Series) -> pd.DataFrame:
     return pd.concat([table, rest]).sort_values("time", kind="stable", ignore_index=True)[DRIVER_COLUMNS]
 
 
-def _normals_of(model: DayModel) -> dict[Series, Floats]:
+def _normals_of(model: DayModel) -> dict[Condition, Floats]:
     """[7, 24] from the model's day. An hour of the day that the past never had counts as the others' mean."""
     normals = {series: series.normal(model.history, _WEEK) for series in model.past}
     for series, values in normals.items():
@@ -104,13 +104,9 @@ def _model_of(data: MarketData, day: date) -> DayModel:
 def _rows(model: DayModel, present: Known) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """By driver, [value, normal and contribution; hours]; and by neighbour, its contribution."""
     slots, normals = model.slots, _normals_of(model)
-    names = {
-        BASELINE,
-        RECENT_LEVEL,
-        CALENDAR,
-        *(series.driver for series in normals),
-        *[FUEL] * bool(model.fuel_closes),
-    }
+    names = {BASELINE, RECENT_LEVEL, CALENDAR, *(series.driver for series in normals)}
+    if model.fuel_closes:
+        names.add(FUEL)
     # The user's own inputs stand before the fuel.
     ordered = sorted(
         names,

@@ -33,12 +33,14 @@ def with_misses(drivers: pd.DataFrame, issued: datetime, data: MarketData) -> pd
     if prices.empty:
         return drivers
     table = drivers.assign(hour=clock.hour_numbers(drivers["time"]))
-    said = table.dropna(subset="value").groupby(["driver", "hour"])[["value", "normal"]].mean()
-    weights = _weights_abroad(published_at(data, issued)) if NEIGHBOURS in said.index else {}
+    foreseen = table.dropna(subset="value").groupby(["driver", "hour"])[["value", "normal"]].mean()
+    weights = _weights_abroad(published_at(data, issued)) if NEIGHBOURS in foreseen.index else {}
     present = arrived(data, clock.now())
     days = clock.market_days(prices.index, data.market.timezone).unique().date
     models = (DayModel(conditions.before(data, day)) for day in days)
-    rows = [row for model in models if model.has_history for row in _misses(model, present, said, weights)]
+    rows = [
+        row for model in models if model.has_history for row in _misses(model, present, foreseen, weights)
+    ]
     types = {"hour": int, "driver": str, "actual": float, "miss": float}
     found = pd.DataFrame(rows, columns=list(types)).astype(types)
     table = table.merge(found, "left", on=["hour", "driver"]).drop(columns="hour")
@@ -65,25 +67,28 @@ def _weights_abroad(known: Known) -> _Weights:
 
 
 def _misses(
-    model: DayModel, present: Known, said: pd.DataFrame, weights: _Weights
+    model: DayModel, present: Known, foreseen: pd.DataFrame, weights: _Weights
 ) -> Iterator[tuple[int, str, float, float]]:
-    """The hour, the driver, what it came to and what its error was worth. `said` is by driver and hour."""
+    """The hour, the driver, its actual value and what its error was worth.
+
+    `foreseen` has what the forecast expected, by driver and hour.
+    """
     abroad = _departure_abroad(model, present, weights)
-    for chosen, came, fit in model.fits(present):
+    for chosen, realised, fit in model.fits(present):
         hours, slots = model.hours[chosen], model.slots[chosen]
         actual, moves = {}, {}
-        for series, values in came.items():
-            if (name := series.driver) != NEIGHBOURS and name in said.index:
+        for series, values in realised.items():
+            if (name := series.driver) != NEIGHBOURS and name in foreseen.index:
                 # A forecast expects the measured load, where the curve has the operator's forecast of it.
                 measured = present.at("load", hours) if name == DEMAND else values
                 actual[name] = np.where(np.isnan(measured), values, measured)
-                error = np.nan_to_num(actual[name] - said.loc[name, "value"].reindex(hours).to_numpy())
+                error = np.nan_to_num(actual[name] - foreseen.loc[name, "value"].reindex(hours).to_numpy())
                 moves[name] = fit.tightness.move(series, values - error, values)
-        if NEIGHBOURS in said.index:
-            expected, normal = said.loc[NEIGHBOURS].reindex(hours).to_numpy().T
+        if NEIGHBOURS in foreseen.index:
+            expected, normal = foreseen.loc[NEIGHBOURS].reindex(hours).to_numpy().T
             actual[NEIGHBOURS] = normal + abroad[chosen]
             moves[NEIGHBOURS] = fit.tightness.per_megawatt * np.nan_to_num(actual[NEIGHBOURS] - expected)
-        end = fit.tightness.of(came)
+        end = fit.tightness.of(realised)
         slope, _ = mean_slopes(fit, end - sum(moves.values()), end, fit.calendar[slots] + fit.level[slots])
         for name, move in moves.items():
             yield from zip(hours, [name] * len(hours), actual[name], slope * move, strict=True)

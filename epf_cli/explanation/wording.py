@@ -92,7 +92,7 @@ def listed(items: list[str], last: str = "and") -> str:
 def heading(story: Story, market: Market) -> str:
     """What and when, without the event's number, which counts only within one table."""
     start, end = (clock.local(time, market.timezone) for time in (story.start, story.end))
-    provisional = " (provisional)" * story.provisional
+    provisional = " (provisional)" if story.provisional else ""
     if not story.event:
         return f"The whole of {start:%a} {_day(start)}{provisional}"
     until = f"{end:%H:%M}" if (end - clock.HOUR).date() == start.date() else f"{_day(end)} {end:%H:%M}"
@@ -104,7 +104,7 @@ def account(story: Story, method: Method, market: Market) -> str:
     told = [
         *_faults(story),
         _what_happened(story, market),
-        *(_why_flagged(story) if method is Method.COMBINED else []),
+        *(_why_flagged(story, market) if method is Method.COMBINED else []),
         *(_columns(story) if method is Method.PAPER else _causes(story, market)),
         _rest(story, method, market),
     ]
@@ -133,26 +133,28 @@ def _faults(story: Story) -> list[str]:
     faults = [
         spoken(part.removeprefix(prefix)) for part in story.reason.split("; ") if part.startswith(prefix)
     ]
-    told = [f"This may be a data fault: {listed(faults)}. Check the source first."] * bool(faults)
+    told = [f"This may be a data fault: {listed(faults)}. Check the source first."] if faults else []
     if UNUSUAL_GRID in story.reason:
-        told.append(f"The mix of load and generation was very unusual{' at times' * (story.hours > 1)}.")
+        when = " at times" if story.hours > 1 and story.name != UNUSUAL_GRID else ""
+        told.append(f"The mix of load and generation was very unusual{when}.")
     return told
 
 
 def _what_happened(story: Story, market: Market) -> str:
-    text = f"The {'stored ' * story.price_doubted}price was {round(story.price)} {market.price_unit}"
+    subject = "The stored price" if story.price_doubted else "The price"
+    text = f"{subject} was {round(story.price)} {market.price_unit}"
     if story.hours > 1:
         at = clock.local(story.worst_time, market.timezone)
         days = {clock.market_day(time, market.timezone) for time in (story.start, story.end - clock.HOUR)}
         span = f"{story.hours} hours" if story.event else "the day"
-        text += f" at {at:%H:%M}" + f" on {at:%A}" * (len(days) > 1)
+        text += f" at {at:%H:%M} on {at:%A}" if len(days) > 1 else f" at {at:%H:%M}"
         text += f", and {round(story.mean_price)} on average over {span}"
     if (quarters := story.context.quarter_range) and round(quarters[0]) != round(quarters[1]):
         text += f", with quarter-hours from {round(quarters[0])} to {round(quarters[1])}"
     return f"{text}."
 
 
-def _why_flagged(story: Story) -> list[str]:
+def _why_flagged(story: Story, market: Market) -> list[str]:
     limits, reasons = story.context.limits, story.reason.split("; ")
     if not story.event or story.price_doubted or limits is None:
         return []
@@ -163,7 +165,7 @@ def _why_flagged(story: Story) -> list[str]:
     elif EXTREME_QUARTER in reasons and EXTREME not in reasons:
         told.append("Only a quarter-hour was extreme, and the figures that follow are those of whole hours.")
     if UNEXPECTED in reasons or story.name in (ABOVE_EXPECTED, BELOW_EXPECTED):
-        at = " for the worst hour" if story.hours > 1 else ""
+        at = f" for {clock.local(story.worst_time, market.timezone):%H:%M}" if story.hours > 1 else ""
         told.append(f"The model expected {story.expected:z.0f}{at}.")
     return told
 
@@ -199,7 +201,7 @@ def _condition(cause: DriverMean, dark: float) -> str:
     words = next(words for bound, words in _WORDS[cause.driver].items() if ratio < bound)
     # More wind on average can still add to the price, if it was missing in the tightest hours.
     push = (cause.value - cause.normal) * (1 if cause.driver == DEMAND else -1)
-    timing = " by the hours in which it came" * (push * round(cause.contribution) < 0)
+    timing = ", because of its timing" if push * round(cause.contribution) < 0 else ""
     return f"{words} ({_against_normal(cause)}: {cause.contribution:+z.0f}{timing})"
 
 
@@ -215,7 +217,7 @@ def _temperature(cause: DriverMean, least: float) -> list[str]:
         word = "hot" if cause.value > _HOT_ABOVE else "mild" if cause.normal < _COLD_BELOW else "warm"
     else:
         word = "cold" if cause.value < _COLD_BELOW else "cool"
-    beyond = f", which {_moved(cause)} beyond what it did to demand" * (abs(cause.contribution) >= 0.5)
+    beyond = f", which {_moved(cause)} beyond what it did to demand" if abs(cause.contribution) >= 0.5 else ""
     return [f"It was {word} for the season ({_against_normal(cause)}){beyond}."]
 
 
@@ -229,7 +231,7 @@ def _abroad(cause: DriverMean, by_zone: dict[str, float], market: Market) -> str
         set(by_zone).intersection(neighbours_of(market.name)), key=lambda zone: -way * by_zone[zone]
     )
     parts = [f"{zone} {by_zone[zone]:+.0f}" for zone in next_door[:_MENTIONED] if way * by_zone[zone] >= 1]
-    among = f" ({', '.join(parts)})" * (len(by_zone) > 1 and bool(parts))
+    among = f" ({', '.join(parts)})" if len(by_zone) > 1 and parts else ""
     if way * (cause.value - cause.normal) < 0:
         side = "above" if way > 0 else "below"
         return f"{text}. It was {side} normal where it counts most, which {_moved(cause)}{among}."
@@ -324,7 +326,7 @@ def _coupling(story: Story, market: Market) -> list[str]:
     others = [f"{each.zone} ({round(each.price)})" for each in prices if not each.shared][:_MENTIONED]
     nearest = f" Next closest in price {'were' if len(others) > 1 else 'was'} {listed(others)}."
     whose = f"shared with {listed(shared)}" if shared else "the zone's own, as far as the cache shows"
-    return [f"{at} the price was {whose}.{nearest * bool(others)}"]
+    return [f"{at} the price was {whose}.{nearest if others else ''}"]
 
 
 def _plants(context: Context, story: Story) -> list[str]:

@@ -44,7 +44,8 @@ def detection_report(
             f"{len(anomalies):,} of the {counted(len(hours), 'hour')} from {first} to {last} stand out "
             f"({len(anomalies) / len(hours):.1%}), in {counted(len(events), 'event')}: "
             f"{counted(of_kind['spike'], 'spike')}, {counted(of_kind['drop'], 'drop')} "
-            f"and {of_kind['other']:,} other."
+            f"and {of_kind['other']:,} other. "
+            f"Counted in hours, that is {kinds['spike']:,}, {kinds['drop']:,} and {kinds['other']:,}."
         )
     blocks: list[Block] = [Text(found)]
     if detection.unjudged and not detection.paper:

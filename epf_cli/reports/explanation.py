@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from epf_cli.anomalies.names import UNEXPLAINED, Method
+from epf_cli.anomalies.names import BASELINE, CALENDAR, UNEXPLAINED, Method
 from epf_cli.data.dataset import MarketData
 from epf_cli.explanation import wording
-from epf_cli.explanation.anomalies import Explanation, Story
+from epf_cli.explanation.anomalies import DriverMean, Explanation, Story
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.reports.explanation_charts import price_chart, waterfall
@@ -26,11 +26,11 @@ EVENTS_TOLD = 40
 
 _NOTES = {
     Method.COMBINED: (
-        "Figures are means over the hours named, by a model fitted on the weeks before their day. Normal is "
-        "what is usual for the hour, the kind of day and the time of year, and the baseline is the price of "
-        "a normal week's mean hour. Wind, solar and demand are the day-ahead forecasts where there are any, "
-        "since the auction cleared on those. Fuel has no season, so its last close stands beside the mean "
-        f"of four weeks. The model cannot see {wording.BLIND_SPOTS}."
+        "Figures are means over the hours named. The baseline is the mean price of a normal week, and the "
+        "calendar adds what is usual for the hour and the kind of day. Every other driver counts by how far "
+        "it was from normal for the season; fuel, from its mean of four weeks. Wind, solar and demand are "
+        "the day-ahead forecasts where there are any, since the auction cleared on those. "
+        f"The model is fitted on the weeks before each day, and cannot see {wording.BLIND_SPOTS}."
     ),
     Method.PAPER: (
         "Figures are means over an event's hours, from a forest that was fitted on four in five of the "
@@ -130,8 +130,13 @@ def story_blocks(
     return [told, Text(f"\n{_NOTES[method]}", page_only)]
 
 
+def _in_reading_order(story: Story) -> list[DriverMean]:
+    """The baseline and the calendar come first, since together they are the account's normal price."""
+    return sorted(story.drivers, key=lambda each: each.driver not in (BASELINE, CALENDAR))
+
+
 def _waterfall(story: Story, market: Market) -> "Figure":
-    steps = pd.Series({each.driver: each.contribution for each in story.drivers})
+    steps = pd.Series({each.driver: each.contribution for each in _in_reading_order(story)})
     return waterfall(steps, "price", market.price_unit)
 
 
@@ -143,7 +148,7 @@ def _driver_rows(story: Story, method: Method, market: Market) -> pd.DataFrame:
 
     rows = [
         (each.driver, shown(each.driver, each.value), shown(each.driver, each.normal), each.contribution)
-        for each in story.drivers
+        for each in _in_reading_order(story)
     ]
     rows.append(("price", "", "", story.mean_price))
     usual = "mean" if method is Method.PAPER else "normal"

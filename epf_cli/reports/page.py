@@ -53,7 +53,7 @@ def _plotted(chart: Chart) -> Markup:
     """A box of the plot's height, and the plot as JSON for page.js to draw there."""
     plot = chart.draw()
     box = Markup('<div class="plot{}" style="height: {}px"></div>').format(
-        " timeline" * bool(plot.layout.meta), plot.layout.height
+        " timeline" if plot.layout.meta else "", plot.layout.height
     )
     # Plotly spends six characters on each bracket of a tooltip's markup, which doubles a long chart's size.
     figure = json.dumps(json.loads(plot.to_json(validate=False)), separators=(",", ":"))

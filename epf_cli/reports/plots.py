@@ -145,7 +145,7 @@ def steps(values: pd.Series) -> dict[str, Any]:
 
 def labelled(values: pd.Series, name: str, unit: str = "") -> pd.Series:
     """A tooltip's line for each interval. Where there is no value, there is no line."""
-    before, after = f"{escape(name)} ", f" {escape(unit)}" * bool(unit)
+    before, after = f"{escape(name)} ", f" {escape(unit)}" if unit else ""
     return values.map(lambda value: f"{before}{value:z.1f}{after}", na_action="ignore").astype("str")
 
 

@@ -10,16 +10,16 @@ import pytest
 import time_machine
 from typer.testing import CliRunner
 
+from epf_cli import shap_explanation
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.cli.app import app
 from epf_cli.errors import BadInputError
-from epf_cli.explanation.notebook import shap_explanation
 from epf_cli.papers.anomaly import PaperModels
 from epf_cli.reports.forecast_drivers import change_since_previous
 from epf_cli.reports.report import Table
-from tests.support import SAMPLE, Epf, prices
+from tests.support import ROOT, SAMPLE, Epf, prices
 
 PLANTED = pd.read_csv(SAMPLE / "events.csv").to_dict("records")
 
@@ -313,12 +313,19 @@ def test_any_explanation_is_one_for_shap_that_adds_up(found, forecasts, what):
     assert explanation[:, "wind"].data.min() > 100
 
 
-def test_shaps_own_plots_draw_an_explanation(found):
+def test_the_manuals_notebook_runs_and_shaps_own_plots_draw_its_explanation(found):
     import shap
     from matplotlib import pyplot, text
 
     pyplot.switch_backend("agg")
-    explanation = shap_explanation("2025-02-12", Store(Cache(found[0].cache), "SAMPLE"))
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/anomalies.md").read_text("utf-8"), re.DOTALL)
+    code = code.replace('Cache(), "DE"', f'Cache({str(found[0].cache)!r}), "SAMPLE"')
+    exec(
+        code.replace("2024-12-12", "2025-02-12"),
+        names := {},
+    )
+    pyplot.close("all")
+    explanation = names["day"]
     for plot, part in [
         (shap.plots.waterfall, explanation[18]),
         (shap.plots.bar, explanation),
