@@ -15,8 +15,8 @@ from epf_cli.data.credibility.wording import figure
 HOURS_TO_ACCEPT_A_NEW_UNIT = 120 * DAY
 _LEAST_DAYS_FOR_A_RECORD = 14
 # Programs mark a missing value with a row of nines, the limit of an integer type, or a huge number.
-_CODES = [10**digits - last for digits in range(3, 11) for last in (1, 0.1, 0.01)]
-_CODES += [2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
+_NINES = [10**digits - last for digits in range(3, 11) for last in (1, 0.1, 0.01)]
+_CODES = [*_NINES, 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
 _HUGE = 1e15
 _CLEARLY_OUTSIDE = 0.1
 _RARELY_WHOLE = 0.02
@@ -39,7 +39,10 @@ def out_of_range(case: Case) -> Iterator[Finding]:
 
 
 def is_code(values: Floats) -> Flags:
-    return np.asarray(np.isin(np.abs(values), _CODES) | (np.abs(values) > _HUGE))
+    codes = np.abs(values) >= min(_CODES)
+    sizes = np.abs(values[codes])
+    codes[codes] = np.isin(sizes, _CODES) | (sizes > _HUGE)
+    return np.asarray(codes)
 
 
 def missing_value_codes(case: Case) -> Iterator[Finding]:

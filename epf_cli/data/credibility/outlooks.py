@@ -158,37 +158,40 @@ class OutlookJudge:
             return stored, ()
         # Sums over the hours are several times quicker where each column is contiguous in memory.
         earlier, credible, doubts = np.asfortranarray(self._recall(hours)), np.array(stored, order="F"), []
-        for column in np.flatnonzero(self._suspects(credible, earlier)).tolist():
+        odd_values, odd_level = self._screen(credible, earlier)
+        for column in np.flatnonzero(odd_values | odd_level).tolist():
             name = self._columns[column]
             if (name, issued, checksum(stored[:, column])) in self._vouched.outlooks:
                 continue
-            values, reason = self._validate(column, issued, stored, earlier[:, column])
+            values, reason = self._validate(column, issued, stored, earlier[:, column], odd_values[column])
             if len(doubted := hours[np.isnan(values) & ~np.isnan(stored[:, column])]):
                 doubts.append(Doubt(name, int(doubted[0]), int(doubted[-1]) + 1, reason, issued))
                 credible[:, column] = values
         self._remember(hours, np.where(np.isnan(credible), earlier, credible))
         return credible if doubts else stored, tuple(doubts)
 
-    def _suspects(self, values: Floats, earlier: Floats) -> Flags:
-        """The screen: for each column, whether any rule might find something."""
+    def _screen(self, values: Floats, earlier: Floats) -> tuple[Flags, Flags]:
+        """For each column, whether the rules for series might find a fault, and whether `wrong_level` might."""
         highest, lowest = np.fmax.reduce(values), np.fmin.reduce(values)
         new, old = values + self._offsets, earlier + self._offsets
         shared = np.isfinite(new + old)
         still = np.cumsum((values[1:] == values[:-1]) | (new[1:] <= NEXT_TO_NOTHING * highest), axis=0)
-        suspects = self._has_tolerance & (
+        odd_values = ~(highest + self._offsets <= _LEAST_RECORD_FACTOR * np.fmax.reduce(old))
+        odd_values |= np.where(self._is_sunlit, _has_run(still, DAY), _has_run(still, DROPOUT_HOURS - 1))
+        if not self._has_tolerance.all():
+            odd_values[~self._has_tolerance] = is_code(values[:, ~self._has_tolerance]).any(axis=0)
+        odd_values |= (lowest < self._lowest) | (highest > self._highest)
+        odd_level = (
             (shared.sum(axis=0) < _LEAST_SHARED_HOURS)
-            | (highest + self._offsets > _LEAST_RECORD_FACTOR * np.fmax.reduce(old))
             | _beyond(new.sum(axis=0, where=shared), old.sum(axis=0, where=shared), self._revisions)
             | _sudden_steps(new, self._steps, self._negligible).any(axis=0)
-            | np.where(self._is_sunlit, _has_run(still, DAY), _has_run(still, DROPOUT_HOURS - 1))
         )
-        if not self._has_tolerance.all():
-            suspects[~self._has_tolerance] = is_code(values[:, ~self._has_tolerance]).any(axis=0)
-        return np.asarray(
-            (suspects & ~np.isnan(highest)) | (lowest < self._lowest) | (highest > self._highest)
-        )
+        has_values = ~np.isnan(highest)
+        return odd_values & has_values, odd_level & has_values & self._has_tolerance
 
-    def _validate(self, column: int, issued: datetime, stored: Floats, earlier: Floats) -> tuple[Floats, str]:
+    def _validate(
+        self, column: int, issued: datetime, stored: Floats, earlier: Floats, odd_values: bool
+    ) -> tuple[Floats, str]:
         """One column with a gap for each value that is not credible, and the reason for the first."""
         name, reasons = self._columns[column], []
         quantity, observed = variable(name).quantity, without_gaps(self._observed(name, issued))
@@ -197,7 +200,7 @@ class OutlookJudge:
         series, is_scenario = np.append(past, stored[:, column]), self._is_scenario(column, stored)
         rules: list[Rule] = [out_of_range] if np.isfinite(self._lowest[column]) else []
         rules += () if is_scenario else _SERIES_RULES.get(quantity, [missing_value_codes])
-        for rule in rules:
+        for rule in rules if odd_values else ():
             for finding in [one for one in rule(Case(name, series)) if one.end > len(past)]:
                 series[max(finding.start, len(past)) : finding.end] = np.nan
                 reasons.append(finding.reason)

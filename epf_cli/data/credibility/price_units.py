@@ -24,8 +24,8 @@ POWERS_OF_TEN = (10, 100, 1000)
 _LEAST_EXCHANGE_RATE = 3.2
 # Without proof from the decimals, a new level is accepted after this many days.
 _MOST_DAYS_UNPROVEN = 14
-# Levels that differ by less than this factor count as alike.
-_ALIKE = 3.5
+# Levels that differ by less than the first factor count as alike, and by more than the second as a leap.
+_ALIKE, _LEAP = 3.5, 7
 _ROUNDING_ERROR, _LEAST_DISTINCT_PRICES = 0.02, 12
 # A day must lie this far beyond all of the last four weeks: with a step at midnight, and without one.
 _BEYOND_RECENT, _FAR_BEYOND_RECENT = 1.6, 4.5
@@ -92,9 +92,10 @@ def _suspect_days(prices: Floats, starts: np.ndarray) -> Flags:
     first, last = np.abs(values_at(prices, starts[:-1])), np.abs(values_at(prices, starts[:-1] - 1))
     falls = (levels < levels_before / 2) & (first < last / _ALIKE) & (last >= SUBSTANTIAL_PRICE)
     rises = (levels > levels_before) & (first > _LEAST_EXCHANGE_RATE * last) & (last >= SUBSTANTIAL_PRICE)
-    leaps = (levels < levels_before / (2 * _ALIKE)) | (levels > _ALIKE * levels_before)
+    leaps = (levels < levels_before / _LEAP) | (levels > _LEAP * np.maximum(levels_before, SUBSTANTIAL_PRICE))
+    is_negative = daily_sums(prices) < -SUBSTANTIAL_PRICE * DAY / 2
     new_decimals = odd_decimals > _ALIKE * np.append(0, odd_decimals[:-1])
-    return np.asarray(falls | rises | leaps | new_decimals | (daily_sums(prices) < 0))
+    return np.asarray(falls | rises | leaps | new_decimals | is_negative | (levels_before == 0))
 
 
 def _last_credible_week(prices: Floats, start: int) -> Floats:
@@ -109,7 +110,7 @@ def _by_decimals(prices: Floats, start: int, end: int) -> _Scaled | None:
         return None
     usual, odd = float(np.abs(past).mean()), np.flatnonzero(off_tick(day))
     if not len(odd):
-        level, distinct = np.abs(without_gaps(day)).mean(), np.unique(without_gaps(day))
+        level, distinct = _mean_size(day), np.unique(without_gaps(day))
         factors = [factor for factor in POWERS_OF_TEN if not off_tick(distinct, factor * CENT).any()]
         had_cents = off_tick(past, 10 * CENT).mean() > 1 / 2
         if factors and had_cents and len(distinct) >= _LEAST_DISTINCT_PRICES and level > 3 * usual:
@@ -124,7 +125,7 @@ def _by_decimals(prices: Floats, start: int, end: int) -> _Scaled | None:
         first -= 1
     while last < len(day) - 1 and abs(day[last + 1]) <= 3 * sizes[last]:
         last += 1
-    is_low = np.abs(without_gaps(day[first : last + 1])).mean() < usual / 2
+    is_low = _mean_size(day[first : last + 1]) < usual / 2
     return _Scaled(start + int(first), start + int(last) + 1, 1 / divisor) if is_low else None
 
 
@@ -141,13 +142,13 @@ def _by_shape(case: Case, prices: Floats, start: int, end: int) -> _Scaled | Non
     if median(day) < -SUBSTANTIAL_PRICE:
         factors.append(-1)
     size, exaa = (
-        np.abs(without_gaps(day)).mean(),
+        _mean_size(day),
         np.nan if case.expected is None else case.expected[start:end],
     )
     for factor in (factor for factor in factors if size / abs(factor) >= SUBSTANTIAL_PRICE):
         if np.isfinite(exaa + day).sum() >= WHOLE_DAY_HOURS:
             # EXAA prices the same day, and so settles the matter either way.
-            as_it_stands, corrected = (np.nanmean(np.abs(one - exaa)) for one in (day, day / factor))
+            as_it_stands, corrected = (_mean_size(one - exaa) for one in (day, day / factor))
             is_off = _ALIKE * corrected < min(as_it_stands, size / abs(factor))
         else:
             is_off = _fits_in_once_divided(day, factor, last, recent)
@@ -158,11 +159,10 @@ def _by_shape(case: Case, prices: Floats, start: int, end: int) -> _Scaled | Non
 
 def _fits_in_once_divided(day: Floats, factor: float, last: float, recent: Floats) -> bool:
     """`last` is the price before midnight, and `recent` has a row for each of the days before."""
-    size, recent_sizes = np.nanmean(np.abs(day)), np.nanmean(np.abs(recent), axis=1)
+    size, recent_sizes = _mean_size(day), _mean_size(recent)
 
     def mismatch(prices: Floats) -> float:
-        differences = np.nanmean(np.abs(prices - recent), axis=1)
-        return float(np.min(differences / np.fmax(recent_sizes, size / abs(factor))))
+        return float(np.min(_mean_size(prices - recent) / np.fmax(recent_sizes, size / abs(factor))))
 
     first = day[0] / factor
     follows_on = abs(last) >= SUBSTANTIAL_PRICE and abs(first - last) < _SMOOTH_MIDNIGHT * max(
@@ -181,6 +181,12 @@ def _fits_in_once_divided(day: Floats, factor: float, last: float, recent: Float
     # A shock to the cost of fuel adds the same to every hour, while a wrong unit multiplies the swings too.
     swings_grew = np.nanstd(day) > _BEYOND_RECENT * np.median(np.nanstd(recent, axis=1))
     return bool(swings_grew and mismatch(day / factor) < _MISMATCH_OF_A_RISE)
+
+
+def _mean_size(prices: Floats) -> Floats:
+    """The mean absolute value along the last axis, without the gaps."""
+    known = ~np.isnan(prices)
+    return np.asarray(np.abs(prices).sum(axis=-1, where=known) / known.sum(axis=-1))
 
 
 def _is_still_off(case: Case, credible: Floats, start: int, end: int, factor: float) -> bool:
