@@ -147,7 +147,7 @@ class Judge:
         ):
             rules = (missing_value_codes,)
         expected = None
-        if (earlier := _EXPECTED_FROM.get(name)) in self.columns:
+        if (earlier := _EXPECTED_FROM.get(name, "")) in self.columns:
             expected = _without(self.columns[earlier].values, self._verdict(earlier).findings)
         values = _without(column.values, findings)
         case = Case(name, values, self._market, self._first_hour, column.quarters, expected)

@@ -51,18 +51,18 @@ def load_shift(case: Case) -> Iterator[Finding]:
     [Finding(start=600, end=624, reason='is about 40% too low')]
     """
     expected = None if case.expected is None else np.log(case.expected)
-    for start, end, evident_at, shift in _shifts(np.log(case.values), expected, _LOG_LOAD):
+    for start, end, evident_at, shift in _shifts(case, np.log(case.values), expected, _LOG_LOAD):
         yield Finding(start, end, f"is {times_off(np.exp(shift))}", evident_at)
 
 
 def temperature_shift(case: Case) -> Iterator[Finding]:
     """A jump such as that to Fahrenheit. The sharpest cold fronts bring ten degrees in an hour."""
-    for start, end, evident_at, shift in _shifts(case.values, None, _TEMPERATURE):
+    for start, end, evident_at, shift in _shifts(case, case.values, None, _TEMPERATURE):
         yield Finding(start, end, f"jumps by {figure(shift)} degrees", evident_at)
 
 
 def _shifts(
-    values: Floats, expected: Floats | None, smooth: _Smoothness
+    case: Case, values: Floats, expected: Floats | None, smooth: _Smoothness
 ) -> Iterator[tuple[int, int, int, float]]:
     """For each stretch that steps away from the usual level: its start, end, `evident_at` and shift."""
     positions = np.flatnonzero(~np.isnan(values))
@@ -87,19 +87,23 @@ def _shifts(
         later = slice(number + 1, number + HOURS_TO_ACCEPT_A_NEW_UNIT)
         off = values[positions[later]] - usual[(positions[later] - start) % smooth.period]
         back = (off / shift < _LEFT_AT_THE_END) | (steps[later] / shift < -_UNDONE_IN_A_STEP)
+        if start in case.day_starts:
+            # Files start at midnight, and then the whole day is wrong, though a holiday may hide it at noon.
+            back &= positions[later] >= case.day_around(start)[1]
+        back |= np.diff(off, prepend=shift) / shift < -_UNDONE_IN_A_STEP
         last = int(positions[number + first_true(back & (np.abs(off) < smooth.gross))])
         first_steps = np.diff(values[start : start + _LEAST_SHIFT_HOURS - 1], prepend=values[previous])
         evident_at = start + first_true(np.abs(first_steps) > smooth.gross)
         if evident_at > last:
             continue
         # A shift that the day-ahead forecast has too is real.
-        if expected is None or not abs(values[evident_at] - expected[evident_at]) < _LEFT_AT_THE_END * abs(
-            shift
-        ):
-            hours = HOURS_TO_ACCEPT_A_NEW_UNIT if abs(shift) > smooth.gross else _HOURS_TO_ACCEPT_A_NEW_LEVEL
-            end = min(last + 1, accepted_from(credible, start, hours))
-            credible[start:end] = np.nan
-            yield start, end, evident_at, shift
+        surprise = np.nan if expected is None else values[evident_at] - expected[evident_at]
+        if abs(surprise / shift) < _LEFT_AT_THE_END:
+            continue
+        hours = HOURS_TO_ACCEPT_A_NEW_UNIT if abs(shift) > smooth.gross else _HOURS_TO_ACCEPT_A_NEW_LEVEL
+        end = min(last + 1, accepted_from(credible, start, hours))
+        credible[start:end] = np.nan
+        yield start, end, evident_at, shift
 
 
 def _excess_of_step(month: Floats, value: float) -> float:

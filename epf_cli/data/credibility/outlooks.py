@@ -171,7 +171,7 @@ class OutlookJudge:
         return credible if doubts else stored, tuple(doubts)
 
     def _screen(self, values: Floats, earlier: Floats) -> tuple[Flags, Flags]:
-        """For each column, whether the rules for series might find a fault, and whether `wrong_level` might."""
+        """For each column, whether the rules for series may find a fault, and whether `wrong_level` may."""
         highest, lowest = np.fmax.reduce(values), np.fmin.reduce(values)
         new, old = values + self._offsets, earlier + self._offsets
         shared = np.isfinite(new + old)

@@ -149,7 +149,7 @@ def _by_shape(case: Case, prices: Floats, start: int, end: int) -> _Scaled | Non
         if np.isfinite(exaa + day).sum() >= WHOLE_DAY_HOURS:
             # EXAA prices the same day, and so settles the matter either way.
             as_it_stands, corrected = (_mean_size(one - exaa) for one in (day, day / factor))
-            is_off = _ALIKE * corrected < min(as_it_stands, size / abs(factor))
+            is_off = bool(_ALIKE * corrected < min(as_it_stands, size / abs(factor)))
         else:
             is_off = _fits_in_once_divided(day, factor, last, recent)
         if is_off:
