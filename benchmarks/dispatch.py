@@ -1,7 +1,8 @@
 """What schedules and bids would have earned in 2024, on simulated outlooks, and how long they take.
 
-`python -m benchmarks.dispatch [earnings] [risk] [speed] [rival]`. For `rival`, set RIVAL_PYTHON to the Python
-of an environment that has pypsa and highspy. If EPF_BACKTESTS names a folder, the forecasts are kept there.
+`python -m benchmarks.dispatch [earnings] [exchanges] [risk] [speed] [settle] [rival]`. For `rival`, set
+RIVAL_PYTHON to the Python of an environment that has pypsa and highspy. If EPF_BACKTESTS names a folder, the
+forecasts are kept there.
 """
 
 import json
@@ -10,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import replace
+from datetime import date
 from functools import cache
 from pathlib import Path
 
@@ -17,11 +19,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.support import EUROPE_DAYS, europe_store, print_table, run_parts, scratch_store, timed_command
+from epf_cli.cache.exchange import Exchange
 from epf_cli.cache.prepared import load
 from epf_cli.cli.demo import sample_folder
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
 from epf_cli.dispatch.asset import Asset
+from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.planning import plan
 from epf_cli.dispatch.plant import read_plant
 from epf_cli.dispatch.replay import PERFECT, WITH_BIDS, replay
@@ -89,6 +93,54 @@ def earnings() -> None:
                 | {"recovered": f"{1 - forgone['auto' + WITH_BIDS] / forgone['auto']:.0%}"}
             )
     print_table("Shares of perfect foresight (the Europe track, 2024, simulated outlooks)", rows)
+
+
+def exchanges() -> None:
+    """What an exchange's narrower rules cost. The four assets bid as one portfolio."""
+    rules = {
+        "default": Exchange(),
+        "`unbroken_blocks`": Exchange(unbroken_blocks=True),
+        "`groups = 3`": Exchange(groups=3),
+    }
+    rows = []
+    for zone in ("DE", "RO"):
+        data, table = prices_and_fuels(zone), forecasts(zone).query("model == 'auto'")
+        portfolio = [replace(asset, name=name) for name, asset in assets(zone).items()]
+        shares: dict[str, dict[str, str]] = {}
+        for rule, exchange in rules.items():
+            result = replay(portfolio, table, data, EUROPE_DAYS, 60, bidder="auto", exchange=exchange)
+            for name in [*(asset.name for asset in portfolio), None]:
+                share = result.earnings(name).set_index("model")["share"]["auto" + WITH_BIDS]
+                shares.setdefault(name or "together", {})[rule] = f"{share:.1%}"
+        rows += [{"zone": zone, "asset": name} | own for name, own in shares.items()]
+    print_table("Shares of perfect foresight with bids (the Europe track, 2024, simulated outlooks)", rows)
+
+
+def settle() -> None:
+    """Whole commands, with three years of the three examples in the book. All days have one day's bids."""
+    files, last = [sample_folder() / file for file in FILES.values()], date(2026, 1, 15)
+    with scratch_store("DE", "de/market.parquet", "de/market_15min.parquet") as store:
+        bids, fuels = store.cache.path / "bids.csv", ("--gas", 35, "--co2", 70)
+        line = ("dispatch", *files, *fuels, "--model", "naive", "--bids", bids, "--book", "--issued")
+        timed_command(store, *line, "2025-12-31T11:30")
+        with store.cache.writing():
+            book, first = Book(store), date(2026, 1, 1)
+            days = pd.date_range(end=first - clock.DAY, periods=3 * 365).date
+            usual = [day for day in days if len(clock.intervals(day, day, store.market.timezone)) == 24]
+            with book.adding(
+                entry.model_copy(update={"day": day}) for day in usual for entry in book.on(first)
+            ):
+                pass
+        for day in pd.date_range(first, last - clock.DAY).date:
+            timed_command(store, *line, f"{day}T11:30")
+        megabytes = sum(path.stat().st_size for path in store.path.glob("book/*")) / 1e6
+        rows = []
+        for name, arguments in {"settle": ("settle", *files), "status": ("status",)}.items():
+            before = os.times()
+            seconds = timed_command(store, *arguments)[0]
+            cpu = sum(os.times()[2:4]) - sum(before[2:4])
+            rows.append({"command": name, "seconds": seconds, "CPU seconds": cpu, "the book, MB": megabytes})
+    print_table("With three years in the book", rows)
 
 
 def risk() -> None:
@@ -165,4 +217,4 @@ def rival() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(earnings, risk, speed, rival)
+    run_parts(earnings, exchanges, risk, speed, settle, rival)

@@ -7,11 +7,19 @@ import tomllib
 from datetime import date, datetime, time
 from math import inf
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AwareDatetime, BaseModel, ValidationError, field_validator, model_validator
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from epf_cli.cache.exchange import ALL_MARKETS, Exchange, by_market
 from epf_cli.cache.run_settings import AlertRule, RunSettings
 from epf_cli.cache.section import Section
 from epf_cli.data.publication import Daily, declared_inputs
@@ -86,6 +94,7 @@ class Settings(Section):
     csv_style: CsvStyle = CsvStyle.PLAIN
     run: RunSettings = RunSettings()
     alerts: list[AlertRule] = []
+    exchange: Annotated[dict[str, Exchange], BeforeValidator(by_market)] = {}
     markets: dict[str, OwnMarket] = {}
     inputs: dict[str, OwnInput] = {}
     tuned: dict[str, dict[str, Tuned]] = {}
@@ -120,9 +129,20 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _known_run_markets(self) -> Self:
-        for name in (*self.run.markets, *self.run.units, *(n for rule in self.alerts for n in rule.markets)):
+        watched = (name for rule in self.alerts for name in rule.markets)
+        for name in (*self.run.markets, *self.run.units, *self.exchange, *watched):
             self.find_market(name)
         return self
+
+    def asset_files(self, market: Market, cache: Path) -> list[Path]:
+        own = (
+            files for name, files in self.run.units.items() if not name or self.find_market(name) == market
+        )
+        return [cache / file.expanduser() for files in own for file in files]
+
+    def exchange_of(self, market: Market) -> Exchange:
+        own = [keys for name, keys in self.exchange.items() if name and self.find_market(name) == market]
+        return own[0] if own else self.exchange.get(ALL_MARKETS, Exchange())
 
     def find_market(self, name: str | None = None) -> Market:
         own = {key.upper(): market.named(key.upper()) for key, market in self.markets.items()}
@@ -140,7 +160,7 @@ def read_toml(path: Path, shape: type[SectionT]) -> SectionT:
         faults = []
         for fault in error.errors():
             text = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
-            where = ".".join(map(str, fault["loc"]))
+            where = ".".join(str(part) for part in fault["loc"] if part != "")
             faults.append(f"{where}: {text}".removeprefix(": ").replace("Value error, ", ""))
         raise BadInputError(f"{path}: {'; '.join(faults)}.") from None
     except RecursionError:

@@ -28,10 +28,12 @@ COMMANDS = {
     "tune": "tune",
     "forecast": "forecast",
     "products": "products",
+    "prices": "prices",
     "evaluate": "evaluate",
     "detect-anomalies": "detect_anomalies",
     "explain": "explain",
     "dispatch": "dispatch",
+    "settle": "settle",
 }
 
 app = typer.Typer(

@@ -20,14 +20,19 @@ _TOUR = (
     ("Align them, and check their quality.", "prepare"),
     ("Forecast the week after the last prices.", "forecast --issued latest -o week.csv --report week.html"),
     ("Price the exchange's products, beside a quote.", "products --issued latest --quote week-base=90"),
+    (
+        "List the prices for another program, and find the cheapest hours.",
+        "prices --issued latest --cheapest 3 --by 07:00",
+    ),
     ("See how good such forecasts were.", "evaluate --from 2025-10-06 --to 2025-11-02"),
     ("Search for a model's best settings.", "tune --model knn --jobs 1"),
     ("Find the hours that stood out.", "detect-anomalies --from 2025-07-01 -o anomalies.csv"),
     ("Say why.", "explain anomalies.csv --top 2 --report anomalies.html"),
     (
-        "Schedule a gas unit and a battery, and write their bids.",
-        "dispatch unit.toml battery.toml --issued latest -o schedule.csv --bids bids.csv",
+        "Schedule a gas unit and a battery, and book their bids as on the morning before the last prices.",
+        "dispatch unit.toml battery.toml --issued 2025-11-20T11:30 -o schedule.csv --bids bids.csv --book",
     ),
+    ("See what the auction accepted of them.", "settle -o nomination.csv"),
     (
         "Do a morning's work onto one page, as cron would.",
         "run --no-fetch --issued latest --report morning.html",

@@ -1,6 +1,7 @@
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,26 +10,22 @@ import typer
 from epf_cli.cli import options
 from epf_cli.cli.file_options import with_file_options
 from epf_cli.cli.model_options import OWN_MODEL, chosen_model, typed_list
-from epf_cli.cli.outputs import check_nothing_is_overwritten
+from epf_cli.cli.outputs import check_nothing_is_overwritten, check_suffix
 from epf_cli.cli.shared import (
     Common,
     check_table_path,
     completing,
-    optional_write,
     progress,
-    warn,
     with_common_options,
 )
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import MOST_DAYS
-from epf_cli.models.table import DEFAULT_MODEL, MODELS, ModelChoice
+from epf_cli.models.table import DEFAULT_MODEL, MODELS
 from epf_cli.sources.options import ReadOptions
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from epf_cli.dispatch.asset import Asset
-    from epf_cli.dispatch.planning import Plan
+    from epf_cli.dispatch.hand_in import Bids
 
 
 class Layout(StrEnum):
@@ -41,16 +38,8 @@ class Orders(StrEnum):
     LIMIT = "limit"
 
 
-@dataclass(frozen=True)
-class _Forecasts:
-    """Which forecasts were asked for."""
-
-    own_models: list[ModelChoice]
-    files: list[Path]
-    models_in_files: list[str]
-    reading: ReadOptions
-    days: int
-    minutes: int | None
+Gas = Annotated[float | None, typer.Option(metavar="PRICE", help="The price of a MWh of fuel.")]
+Carbon = Annotated[float | None, typer.Option(metavar="PRICE", help="The price of a tonne of CO2.")]
 
 
 @with_common_options
@@ -64,6 +53,16 @@ def command(
     bids: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the orders for the next auction.")
     ] = None,
+    hand_in: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.xlsx", help="Write them as an exchange's entry forms have them."),
+    ] = None,
+    book: Annotated[
+        bool,
+        typer.Option(
+            "--book", help="Record them as the bids that you submit. The next state follows from them."
+        ),
+    ] = False,
     orders: Annotated[
         Orders | None, typer.Option(help="limit bids without blocks. By default, as each asset's file says.")
     ] = None,
@@ -86,8 +85,8 @@ def command(
     issued: Annotated[
         str | None, typer.Option(metavar="TIME|latest", help="Schedule as of a past moment, in market time.")
     ] = None,
-    gas: Annotated[float | None, typer.Option(metavar="PRICE", help="The price of a MWh of fuel.")] = None,
-    co2: Annotated[float | None, typer.Option(metavar="PRICE", help="The price of a tonne of CO2.")] = None,
+    gas: Gas = None,
+    co2: Carbon = None,
     layout: Annotated[
         Layout, typer.Option(help="day writes the delivery day and the quarter hour's position.")
     ] = Layout.TIME,
@@ -111,150 +110,93 @@ def command(
     """
     first_day, last_day = options.day(first, "--from"), options.day(last, "--to")
     models, replaying = typed_list(model or ""), bool(first_day or last_day)
+    bidding = bool(bids or hand_in)
     if forecast and compare and models:
         raise BadInputError("--model picks from all files. Give each as --forecast, and name it in --model.")
     if replaying and not (first_day and last_day):
         raise BadInputError("A replay needs both --from and --to.")
-    if replaying and (issued or layout is Layout.DAY):
-        raise BadInputError("--issued and --layout day are for one schedule. Leave them out of a replay.")
+    if replaying and (issued or hand_in or book or layout is Layout.DAY):
+        raise BadInputError(
+            "--issued, --hand-in, --book and --layout day are for one schedule. Leave them out of a replay."
+        )
     if not replaying and (compare or len(models) > 1):
         raise BadInputError("Forecasts are compared in a replay. Add --from and --to.")
-    if maintenance and (replaying or bids or layout is Layout.DAY):
+    if maintenance and (replaying or bidding or layout is Layout.DAY):
         raise BadInputError(
             "--maintenance values outages in one forecast. Leave out a replay, --bids and --layout."
         )
-    if orders and not bids:
-        raise BadInputError("--orders says what goes into --bids FILE. Add that.")
+    if (orders or book) and not bidding:
+        raise BadInputError(
+            f"{'--book records' if book else '--orders says'} what goes into --bids FILE. Add that."
+        )
     if bids:
         check_table_path(bids, "--bids")
+    if hand_in:
+        check_suffix(hand_in, "--hand-in", (".xlsx",))
 
-    from epf_cli.dispatch.plant import named_files, read_assets
+    from epf_cli.dispatch.plant import named_files
+    from epf_cli.operations import dispatching
 
-    assets = read_assets(files, common.store.market, reading, gas, co2, orders.value if orders else None)
     vendors = [*(forecast or []), *(compare or [])]
-    tables = [path for pair in zip(assets, files, strict=True) for path in named_files(*pair)]
-    check_nothing_is_overwritten(
-        {"output": common.output, "bids": bids, "tables": tables}, common.store.cache.path
+    shared = reading.beside_other_tables()
+    assets = given_assets(
+        common, files, shared if vendors else reading, gas, co2, orders, bids=bids, hand_in=hand_in
     )
     usual = [DEFAULT_MODEL, "naive"] if replaying else [DEFAULT_MODEL]
     chosen = [] if forecast else [chosen_model(common.store, name) for name in models or usual]
-    own = list({choice.name: choice for choice in chosen}.values())
-    asked = _Forecasts(own, vendors, [name.lower() for name in models if forecast], reading, days, minutes)
+    request = dispatching.Request(
+        store=common.store,
+        assets=assets,
+        own_models=list({choice.name: choice for choice in chosen}.values()),
+        files=vendors,
+        models_in_files=[name.lower() for name in models if forecast],
+        reading=shared if any(map(named_files, assets)) else reading,
+        days=days,
+        minutes=minutes,
+        progress=progress,
+    )
+    when = options.issued(issued, common.store.market.timezone)
     if first_day and last_day:
-        _replay(common, assets, asked, (first_day, last_day), bids)
+        table, report, placed = dispatching.replay_days(request, (first_day, last_day), bidding)
+        if bids and placed is not None:
+            common.write(placed, bids)
+        if common.table_to_stdout:
+            report = replace(report, warnings=(*report.summary["warnings"], *report.warnings))
+        common.deliver("replay", table, report)
     elif maintenance:
-        _maintenance(common, *_plans(common, assets, asked, issued, bidding=False), maintenance)
+        common.deliver("maintenance", *dispatching.maintenance(request, when, maintenance))
     else:
-        _schedule(common, *_plans(common, assets, asked, issued, bool(bids)), layout, bids, live=not issued)
+        write = partial(_write_bids, common, bids, hand_in) if bidding else None
+        common.deliver("schedule", *dispatching.schedule(request, when, layout is Layout.DAY, write, book))
 
 
-def _plans(
-    common: Common, assets: list["Asset"], asked: _Forecasts, issued: str | None, bidding: bool
-) -> tuple[list["Plan"], tuple[str, ...]]:
-    """Each asset's plan, and what is stale about the forecast."""
-    from epf_cli.cache.prepared import load
-    from epf_cli.data.view import published_at
-    from epf_cli.dispatch.forecasts import newest_forecast, stale_forecast, vendor_rows
-    from epf_cli.dispatch.planning import plan_on
-    from epf_cli.dispatch.prices import Prices
-    from epf_cli.evaluation.vendors import read_vendors
-    from epf_cli.forecasting.freshness import stale_inputs
-    from epf_cli.forecasting.from_cache import forecast
-    from epf_cli.market import clock
-    from epf_cli.reports.evaluation import hindsight_warnings
+def given_assets(
+    common: Common,
+    files: Sequence[Path],
+    reading: ReadOptions,
+    gas: float | None,
+    co2: float | None,
+    orders: Orders | None = None,
+    **outputs: Path | None,
+) -> list["Asset"]:
+    """Refuses `outputs`, or the common ones, that would overwrite a table which the assets name."""
+    from epf_cli.dispatch.plant import named_files, read_assets
 
-    store, market = common.store, common.store.market
-    when = options.issued(issued, market.timezone)
-    if not asked.files:
-        made = forecast(store, when, asked.own_models[0], asked.days, asked.minutes)
-        prices = Prices.to_come(made.table, made.minutes, market, made.known.issued)
-        return [plan_on(asset, prices, made.known, store) for asset in assets], stale_inputs(made)
-    vendors = read_vendors(asked.files, market, asked.reading, progress=progress)
-    for line in hindsight_warnings(vendors):
-        warn(line)
-    moment, known = None if isinstance(when, str) else when, None
-
-    def newest(minutes: int) -> "pd.DataFrame":
-        rows = vendor_rows(vendors, minutes, asked.models_in_files)
-        return newest_forecast(rows, moment, asked.days, market.timezone)
-
-    table = newest(minutes := asked.minutes or vendors.minutes)
-    as_of = clock.now() if when is None else moment
-    prices, switch = Prices.to_come(table, minutes, market, as_of), market.quarter_hours_from
-    if bidding and minutes == 60 and not asked.minutes and switch and switch <= prices.day:
-        prices = Prices.to_come(newest(15), 15, market, as_of)
-    if any(asset.needs_quotes or asset.description.state.carry_over for asset in assets) and store.values():
-        known = published_at(load(store, neighbours=False), moment or table["issued"].iloc[0])
-    stale = stale_forecast(table, as_of, market.timezone)
-    return [plan_on(asset, prices, known, store) for asset in assets], stale
+    assets = read_assets(files, common.store.market, reading, gas, co2, orders.value if orders else None)
+    tables = [path for asset in assets for path in named_files(asset)]
+    check_nothing_is_overwritten(
+        {"output": common.output, "tables": tables, **outputs}, common.store.cache.path
+    )
+    return assets
 
 
-def _schedule(
-    common: Common, plans: list["Plan"], stale: tuple[str, ...], layout: Layout, bids: Path | None, live: bool
-) -> None:
-    import pandas as pd
+def _write_bids(common: Common, table: Path | None, workbook: Path | None, bids: "Bids") -> None:
+    from epf_cli.reports.export import write_workbook
 
-    from epf_cli.dispatch.state import keep_bids
-    from epf_cli.reports.dispatch import plans_report
-
-    if bids:
-        plans = [plan.with_bids() for plan in plans]
-        common.write(pd.concat([plan.bids for plan in plans], ignore_index=True), bids)
-        for plan in plans if live else ():
-            with optional_write(f"The bids of {plan.asset.name} were not kept for carrying over"):
-                keep_bids(common.store, plan.asset, plan.prices, plan.start, plan.orders or [])
-    tables = [plan.by_position if layout is Layout.DAY else plan.table for plan in plans]
-    common.deliver("schedule", pd.concat(tables, ignore_index=True), plans_report(plans, stale, live))
-
-
-def _maintenance(common: Common, plans: list["Plan"], stale: tuple[str, ...], hours: int) -> None:
-    import pandas as pd
-
-    from epf_cli.dispatch.maintenance import cheapest_windows
-    from epf_cli.reports.dispatch import maintenance_report
-
-    windows = pd.concat([cheapest_windows(plan, hours, progress) for plan in plans], ignore_index=True)
-    common.deliver("maintenance", windows, maintenance_report(plans, windows, hours, stale))
-
-
-def _replay(
-    common: Common, assets: list["Asset"], asked: _Forecasts, span: tuple[date, date], bids: Path | None
-) -> None:
-    import pandas as pd
-
-    from epf_cli.cache.prepared import load
-    from epf_cli.dispatch.forecasts import vendor_rows
-    from epf_cli.dispatch.replay import PERFECT, check_replay, replay
-    from epf_cli.evaluation.backtest import backtest, rolling_origins
-    from epf_cli.evaluation.vendors import read_vendors
-    from epf_cli.forecasting.issue import traded_minutes
-    from epf_cli.forecasting.saved_state import SavedMemo
-    from epf_cli.reports.dispatch_replay import replay_report
-    from epf_cli.reports.evaluation import hindsight_warnings
-
-    choices = asked.own_models
-    data = load(common.store, neighbours=bool(choices))
-    origins = rolling_origins(data, *span)
-    minutes, tables, vendors = asked.minutes or traded_minutes(origins[0].known), [], None
-    names = [choice.name for choice in choices]
-    if asked.files:
-        vendors = read_vendors(asked.files, data.market, asked.reading, [PERFECT, *names], progress)
-        minutes = asked.minutes or max(minutes, vendors.minutes)
-        tables.append(vendor_rows(vendors, minutes, asked.models_in_files))
-        in_files = {name.lower(): name for name in tables[0]["model"].unique()}
-        names += [in_files[name] for name in asked.models_in_files or in_files]
-    check_replay(assets, origins[0].known, minutes, bool(bids))
-    if choices:
-        tables.append(
-            backtest(data, origins, choices, asked.days, minutes, SavedMemo(common.store), progress).table
-        )
-    for line in hindsight_warnings(vendors) if common.table_to_stdout else ():
-        warn(line)
-    forecasts = pd.concat(tables, ignore_index=True)
-    result = replay(assets, forecasts, data, span, minutes, asked.days, names[0] if bids else None, progress)
-    if bids and result.bids is not None:
-        common.write(result.bids, bids)
-    common.deliver("replay", result.table, replay_report(result, hindsight_warnings(vendors)))
+    if workbook:
+        write_workbook(bids.sheets, workbook, bids.timezone)
+    if table:
+        common.write(bids.table, table)
 
 
 EXAMPLE = "epf dispatch unit.toml battery.toml -o schedule.csv --bids bids.csv"

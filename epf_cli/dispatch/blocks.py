@@ -5,9 +5,13 @@ schedule which the asset would have chosen among them, had it known the prices.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from epf_cli.data.dataset import Floats
-from epf_cli.dispatch.orders import MOST_BLOCKS, Auction, Order, at_any_price, order
+from epf_cli.dispatch.orders import DIGITS, Auction, Order, at_any_price, order
+
+RUINOUS_PRICE = -1e6
+"""At this price, a unit makes as little as it can."""
 
 
 def best_cover(earnings: Floats, count: int, kept: int) -> list[int]:
@@ -15,7 +19,7 @@ def best_cover(earnings: Floats, count: int, kept: int) -> list[int]:
 
     The first `kept` are always among them.
     """
-    chosen = list(range(min(max(kept, 1), len(earnings))))
+    chosen = list(range(min(max(kept, 1), count, len(earnings))))
     best = earnings[chosen].max(axis=0)
     while len(chosen) < min(count, len(earnings)):
         totals = np.maximum(earnings, best).sum(axis=1)
@@ -28,9 +32,32 @@ def best_cover(earnings: Floats, count: int, kept: int) -> list[int]:
 def distinct(profiles: Floats) -> list[int]:
     """The first of each set of equal rows."""
     first: dict[bytes, int] = {}
-    for place, profile in enumerate(profiles.round(1) + 0.0):
+    for place, profile in enumerate(profiles.round(DIGITS) + 0.0):
         first.setdefault(profile.tobytes(), place)
     return list(first.values())
+
+
+def is_unbroken(blocks: Floats) -> NDArray[np.bool_]:
+    """For each of [block, interval], whether it has no gap between its first quantity and its last."""
+    return np.diff(blocks != 0, prepend=False, append=False).sum(axis=1) <= 2
+
+
+def mending_prices(profiles: Floats, prices: Floats, low: float, tolerable: float) -> Floats:
+    """Price paths on which a unit would run without the gaps that it has in `profiles`, on `prices`.
+
+    Each schedule with a gap gives three: with a `low` price before its widest gap ends, with one after that
+    gap starts, and with a `tolerable` one throughout the gap, at which stopping does not pay.
+    """
+    paths, blocks = [], (profiles - profiles.min(axis=0)).round(DIGITS)
+    for place in distinct(blocks):
+        edges = np.flatnonzero(np.diff(blocks[place] != 0, prepend=False, append=False))
+        if len(gaps := edges[1:-1].reshape(-1, 2)):
+            start, end = gaps[np.diff(gaps).argmax()]
+            late, early, through = np.tile(prices[place], (3, 1))
+            late[:end], early[start:] = low, low
+            through[edges[0] : edges[-1]] = np.maximum(through[edges[0] : edges[-1]], tolerable)
+            paths += [late, early, through]
+    return np.array(paths).reshape(-1, prices.shape[1])
 
 
 def exclusive_group(profiles: Floats, worth: Floats, kept: int, step: float, auction: Auction) -> list[Order]:
@@ -39,15 +66,24 @@ def exclusive_group(profiles: Floats, worth: Floats, kept: int, step: float, auc
     `worth` is what each earns apart from the day's power: the rest of the horizon, less the day's costs. The
     first `kept` are offered whatever the paths say.
     """
-    places = distinct(profiles)
+    places, most = distinct(profiles), auction.exchange.blocks_per_group
+    least = profiles.min(axis=0)
+    if unbroken := auction.exchange.unbroken_blocks:
+        places = [place for place in places if is_unbroken((profiles[[place]] - least).round(DIGITS))]
+    if not places:
+        return at_any_price(profiles[worth.argmax()], auction)
     profiles, worth, kept = profiles[places], worth[places], sum(place < kept for place in places)
     earnings = worth[:, None] + step * profiles @ auction.paths.T
-    chosen = best_cover(earnings, MOST_BLOCKS + 1, kept)
+    chosen = best_cover(earnings, most + 1, kept)
+
+    def shared(rows: list[int]) -> Floats:
+        return least if unbroken else profiles[rows].min(axis=0)
+
     # One schedule needs no block if it is what all of them have in common.
-    if not (profiles[chosen] == profiles[chosen].min(axis=0)).all(axis=1).any():
-        chosen = chosen[:MOST_BLOCKS]
-    common = profiles[chosen].min(axis=0)
-    blocks, worth = (profiles[chosen] - common).round(1), worth[chosen]
+    if not (profiles[chosen] == shared(chosen)).all(axis=1).any():
+        chosen = chosen[:most]
+    common = shared(chosen)
+    blocks, worth = (profiles[chosen] - common).round(DIGITS), worth[chosen]
     energy = step * blocks.sum(axis=1)
     # This is the worth of the schedule that needs no block. Where there is none, it puts one block at the
     # auction's floor, so that some block is always accepted.

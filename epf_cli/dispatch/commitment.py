@@ -11,11 +11,12 @@ import numpy as np
 
 from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.descriptions import State, Unit
-from epf_cli.dispatch.program import Program, Solution, Terms, Variables, shifted
+from epf_cli.dispatch.program import ABSENT, Program, Solution, Terms, Variables, shifted
 from epf_cli.dispatch.schedule import Flags, Horizon
 
 TIE_BREAK = 1e-5
 """Charged for each interval on, so that a unit with nothing to gain stays off."""
+SLACK = 1e-5
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Rules:
     low: Floats
     high: Floats
     """The bounds on output. They reach past the horizon if a limit there binds."""
+    sudden: tuple[int, ...] = ()
+    """The intervals in which an outage or a derating overrides the ramp down and the minimum run."""
+    run_out: Floats | None = None
+    """[intervals]: what the unit loses if a minimum run binds it for that long past the horizon."""
 
     @property
     def up(self) -> int:
@@ -41,7 +46,15 @@ class Rules:
     def held(self) -> int:
         """For how many intervals the unit must stay as it is."""
         least = self.unit.min_up_hours if self.before.running else self.unit.min_down_hours
-        return max(ceil((least - self.before.hours) / self.step), 0)
+        held = max(ceil((least - self.before.hours) / self.step), 0)
+        outages = [row for row in self.sudden if self.before.running and not self.available[row]]
+        return min([held, *outages])
+
+    def loss_after(self, intervals: Variables) -> Floats:
+        """`run_out` for each of these."""
+        if self.run_out is None:
+            return np.zeros(intervals.shape)
+        return self.run_out[np.clip(intervals, 0, len(self.run_out) - 1)]
 
     @property
     def ramp(self) -> float:
@@ -55,6 +68,67 @@ class Rules:
     @property
     def available(self) -> Flags:
         return (self.high >= self.unit.min_load_mw) & (self.high > 0)
+
+
+def overrides(rules: Rules) -> tuple[int, ...]:
+    """The intervals whose limit a running unit cannot meet in good order, however soon it winds down."""
+    found, output = list[int](), rules.before.output_mw
+    for row in range(len(rules.high) if rules.before.running else 0):
+        may_stop = row >= rules.held and output <= rules.edge + SLACK
+        if may_stop:
+            break
+        output = max(output - rules.ramp, rules.unit.min_load_mw)
+        if not rules.available[row]:
+            return (*found, row)
+        if output > rules.high[row] + SLACK:
+            found.append(row)
+            output = rules.high[row]
+    return tuple(found)
+
+
+def followed(rules: Rules, wanted: Floats) -> tuple[Floats, Flags]:
+    """The output and the commitment of a unit that follows `wanted` as best it can, without foresight."""
+    unit, available = rules.unit, rules.available
+    outputs, on = np.zeros(len(wanted)), np.zeros(len(wanted), bool)
+    # Bids round a minimum load up to whole lots, and so may start and stop a little above it.
+    edge = max(rules.edge, ceil(unit.min_load_mw))
+    output, running, wait = rules.before.output_mw, rules.before.running, rules.held
+    needed = (wanted >= max(unit.min_load_mw, SLACK) - SLACK / 2) | (rules.low > 0)
+    for row, high in enumerate(rules.high):
+        falls_freely = high < output - rules.ramp - SLACK
+        if running:
+            may_stop = wait <= 0 and (falls_freely or output <= edge + SLACK)
+            # Without a minimum load, idling is free and saves the next start, unless an outage comes first.
+            until_outage = available[row:].cumprod() > 0
+            idles = not unit.min_load_mw and (until_outage.all() or needed[row:][until_outage].any())
+            stays = available[row] and (needed[row] or not may_stop or idles)
+            least, most = 0 if falls_freely else output - rules.ramp, output + rules.ramp
+        else:
+            # A start is made only if what is left to deliver fills a minimum run.
+            fills_a_run = needed[row : row + rules.up].all() or rules.low[row] or not unit.min_load_mw
+            stays = available[row] and needed[row] and wait <= 0 and fills_a_run
+            least, most = 0, edge
+        wait = wait - 1 if stays == running else (rules.up if stays else rules.down) - 1
+        possible = min(max(wanted[row], least, rules.low[row], unit.min_load_mw), most, high)
+        running = bool(stays)
+        output = running * (wanted[row] if abs(possible - wanted[row]) < SLACK else possible)
+        outputs[row], on[row] = output, running
+    return outputs + 0.0, on
+
+
+def idling(rules: Rules, on: Flags) -> Flags:
+    """`on`, and for a unit without a minimum load also the intervals in which it can idle at no cost."""
+    if rules.unit.min_load_mw:
+        return on
+    on, available = on.copy(), rules.available
+    running, wait = rules.before.running, rules.held
+    for row in range(len(on)):
+        starts_freely = not rules.unit.start_cost and wait <= 0
+        # Near an outage, idling would put off the next start.
+        on[row] |= available[row : row + rules.up + rules.down].all() and (running or starts_freely)
+        wait = rules.down - 1 if running and not on[row] else wait - 1
+        running = on[row]
+    return on
 
 
 @dataclass(frozen=True)
@@ -83,23 +157,30 @@ def commit(program: Program, rules: Rules, horizon: Horizon, whole_rows: int | N
     whole = True if whole_rows is None else place < whole_rows
     on = program.variables(rows, must_run, may_run, least * spread - TIE_BREAK, whole)
     above = program.variables(rows, np.maximum(low - least, 0), span, spread)
-    start = program.variables(rows, 0, 1, -unit.start_cost * (place < priced))
+    start_cost = unit.start_cost + rules.loss_after(place + rules.up - priced)
+    start = program.variables(rows, 0, 1, -start_cost * (place < priced))
     stop = program.variables(rows, 0, 1)
     was_on = program.previous(on, before.running)
     program.require([(1, start), (-1, stop), (-1, on), (1, was_on)], 0, 0)
-    program.require([(1, shifted(start, place[: rules.up])), (-1, on)], high=0)
+    sudden = np.isin(place, rules.sudden)
+    # A start binds the unit only until the next sudden outage.
+    outages, recent = np.cumsum(sudden & ~rules.available), shifted(place, place[: rules.up])
+    binding = np.where((recent != ABSENT) & (outages[recent] == outages), start[recent], ABSENT)
+    program.require([(1, binding), (-1, on)], high=0)
     program.require([(1, shifted(stop, place[: rules.down])), (1, on)], high=1)
     program.require([(1, above), (-np.maximum(high - least, 0), on)], high=0)
     if span and (ramp := rules.ramp) < unit.capacity_mw:
         edge, was_above = rules.edge - least, program.previous(above, max(before.output_mw - least, 0))
         program.require([(1, above), (-1, was_above), (-ramp, on), (ramp - edge, start)], high=0)
-        program.require([(-1, above), (1, was_above), (-ramp, was_on), (ramp - edge, stop)], high=0)
+        fall: Terms = [(-1, above), (1, was_above), (-ramp, was_on), (ramp - edge, stop)]
+        program.require(fall, high=np.where(sudden, np.inf, 0))
         # Implied for whole commitments, but they cut off fractional ones: the output that is out of reach
         # so many intervals after a start, or before a stop.
         short = np.arange(span - edge, 0, -ramp)[: rules.up]
         lags = np.arange(len(short))
         rising, falling = (short[:, None], shifted(start, lags)), (short[:, None], shifted(stop, -1 - lags))
-        for lost in [[rising, falling]] if 2 * len(short) <= rules.up else [[rising], [falling]]:
+        cuts = [[rising, falling]] if 2 * len(short) <= rules.up else [[rising], [falling]]
+        for lost in [] if rules.sudden else cuts:
             program.require([(1, above), (-span, on), *lost], high=0)
     return Commitment(on[:priced], above[:priced], least)
 

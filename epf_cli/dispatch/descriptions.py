@@ -35,12 +35,15 @@ class State(_Numbers):
     stored_mwh: float = Field(default=0, ge=0)
     time: datetime | date | None = None
     """When the state holds. A day stands for its start."""
-    carry_over: bool = False
-    """Whether the state follows from the bids that were written for the day before."""
+    carry_over: bool = True
+    """Whether the state follows from the day before in the book."""
 
     @property
     def running(self) -> bool:
         return self.on or self.output_mw > 0
+
+    def values(self, keys: tuple[str, ...]) -> dict[str, object]:
+        return {key: self.running if key == "on" else getattr(self, key) for key in keys}
 
 
 class Limit(_Numbers):

@@ -1,14 +1,23 @@
 """Forecasts from files, in the rows that a schedule needs."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 
+import numpy as np
 import pandas as pd
 
+from epf_cli.cache.exchange import Exchange
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.evaluation.vendors import Vendors, whole_hours
 from epf_cli.forecasting.bands import QUANTILES
 from epf_cli.market import clock
+from epf_cli.market.auction import price_limits
+from epf_cli.market.zones import Market
+
+_OUTER_QUANTILES_REACH = 2
+"""A forecaster's outer quantiles may ignore the auction's limits, by up to this factor."""
+_MOST_TIMES_USUAL = 200
+"""Where the limits are not known, no price is this many times the usual one."""
 
 
 def vendor_rows(vendors: Vendors, minutes: int, models: Sequence[str] = ()) -> pd.DataFrame:
@@ -26,6 +35,30 @@ def vendor_rows(vendors: Vendors, minutes: int, models: Sequence[str] = ()) -> p
     ordered = bands.to_numpy(float, copy=True)
     ordered.sort()
     return table.assign(**bands.mask(bands.notna().all(axis="columns"), ordered, axis="index"))
+
+
+def require_possible_prices(table: pd.DataFrame, market: Market, exchange: Exchange) -> None:
+    """Refuses a price that no auction can give, such as the 99999 with which a vendor marks a gap."""
+    reach = _MOST_TIMES_USUAL * max(table["forecast"].abs().median(), 10)
+    floor, ceiling = (
+        limit if np.isfinite(limit) else np.sign(limit) * reach for limit in price_limits(market, date.max)
+    )
+    floor, ceiling = (
+        min(floor, exchange.price_floor or floor),
+        max(ceiling, exchange.price_ceiling or ceiling),
+    )
+    for name in table.columns.intersection(["forecast", "mean", *QUANTILES]):
+        slack = (_OUTER_QUANTILES_REACH - 1) * (name not in ("forecast", "mean", "q50"))
+        wrong = table[
+            (table[name] < floor - slack * max(abs(floor), 500))
+            | (table[name] > ceiling + slack * abs(ceiling))
+        ]
+        if len(wrong):
+            model, time, value = wrong[["model", "time", name]].iloc[0]
+            raise BadInputError(
+                f"{model} has {value:g} as its {name} for {clock.describe(time, market.timezone)}, and "
+                f"prices in {market.name} lie from {floor:g} to {ceiling:g}. Correct the file."
+            )
 
 
 def newest_forecast(

@@ -7,13 +7,15 @@ import numpy as np
 from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.commitment import Rules, commit
 from epf_cli.dispatch.descriptions import ChpUnit
-from epf_cli.dispatch.orders import LOT_MW
+from epf_cli.dispatch.orders import Lots
 from epf_cli.dispatch.program import Program, Solution, Terms
 from epf_cli.dispatch.schedule import Flags, Horizon
 
 # Per MWh. Both are beyond any price, and heat comes before the store.
 _DRAINING, _IMBALANCE = 1e5, 1e7
 _TIE_BREAK = 1e-4
+_UNDELIVERED = 1e5
+"""Per MW that was traded and is not delivered. The heat comes first."""
 
 
 @dataclass(frozen=True)
@@ -94,17 +96,30 @@ class HeatProgram:
         self._program.require([(1, self._unit.on[: len(position_mw)])], low=position_mw > 0)
         return self
 
+    def near(self, position_mw: Floats) -> "HeatProgram":
+        """As close to this net output as can be. The earlier intervals come first, as they do in life."""
+        weights = _UNDELIVERED * np.linspace(2, 1, len(position_mw))
+        short, over = (self._program.variables(len(weights), 0, np.inf, -w) for w in (weights, 3 * weights))
+        self._program.require([*self._net(len(weights)), (1, short), (-1, over)], position_mw, position_mw)
+        return self
+
+    def keeping_heat(self) -> "HeatProgram":
+        """Of equally cheap operations, the one that leaves most in the store."""
+        left = self._program.variables(1, 0, np.inf, _TIE_BREAK)
+        self._program.require([(1, left), (-1, self._stored[-1:])], high=0)
+        return self
+
     def sparing_the_store(self) -> "HeatProgram":
         """Of equally cheap operations, the one that draws least on the store."""
         drawn = self._program.variables(len(self._release), 0, np.inf, -_TIE_BREAK)
         self._program.require([(1, drawn), (-1, self._release)], 0)
         return self
 
-    def in_lots(self, near_mw: Floats, reach_mw: float) -> "HeatProgram":
+    def in_lots(self, lots: Lots, near_mw: Floats, reach_mw: float) -> "HeatProgram":
         """The first intervals' net output is whole lots, no further than this from the given ones."""
-        least, most = (np.round((near_mw + side * reach_mw) / LOT_MW) for side in (-1, 1))
-        lots = self._program.variables(len(near_mw), least, most, whole=True)
-        self._program.require([*self._net(len(near_mw)), (-LOT_MW, lots)], 0, 0)
+        least, most = (np.round((near_mw + side * reach_mw) / lots.mw) for side in (-1, 1))
+        count = self._program.variables(len(near_mw), least, most, whole=True)
+        self._program.require([*self._net(len(near_mw)), (-lots.mw, count)], 0, 0)
         return self
 
     def solve(self, gap: float, nodes: int) -> Operation | None:

@@ -12,7 +12,7 @@ import numpy as np
 from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.commitment import Rules
 from epf_cli.dispatch.descriptions import ChpUnit
-from epf_cli.dispatch.orders import lots_down, lots_up
+from epf_cli.dispatch.orders import Lots
 from epf_cli.dispatch.schedule import Horizon
 from epf_cli.dispatch.unit_states import UnitStates, resting_levels
 
@@ -36,17 +36,16 @@ class _Flows:
 
 
 class HeatStates:
-    def __init__(self, unit: ChpUnit, rules: Rules, horizon: Horizon, demand: Floats) -> None:
-        """`rules` are in whole lots."""
-        self._unit, self._horizon, self._demand, self._first_mwh = (
-            unit,
-            horizon,
-            demand,
-            rules.before.stored_mwh,
-        )
+    def __init__(
+        self, unit: ChpUnit, rules: Rules, horizon: Horizon, demand: Floats, lots: Lots, bought_mw: Floats
+    ) -> None:
+        """`rules` are in whole lots. In the first intervals, the plant buys just `bought_mw` of power."""
+        self._unit, self._horizon, self._demand, self._lots = unit, horizon, demand, lots
+        self._first_mwh = rules.before.stored_mwh
+        self._bought = np.concatenate([bought_mw, np.full(len(horizon) - len(bought_mw), np.nan)])
         least, most = rules.unit.min_load_mw, rules.unit.capacity_mw
-        steady = np.union1d(resting_levels(rules), lots_down(np.linspace(least, most, _OUTPUT_LEVELS)))
-        following = lots_down(np.resize(demand, len(rules.low)) / unit.heat_per_mwh).clip(least, most)
+        steady = np.union1d(resting_levels(rules), lots.down(np.linspace(least, most, _OUTPUT_LEVELS)))
+        following = lots.down(np.resize(demand, len(rules.low)) / unit.heat_per_mwh).clip(least, most)
         self._states = UnitStates(
             rules, horizon, np.column_stack([np.tile(steady, (len(following), 1)), following])
         )
@@ -141,12 +140,15 @@ class HeatStates:
             output,
         )
         if electric := unit.electric_boiler:
-            needed = lots_up((-surplus - at_hand) / electric.efficiency)
-            fitting = lots_down((room + unit.cooler_mw - surplus) / electric.efficiency)
+            needed = self._lots.up((-surplus - at_hand) / electric.efficiency)
+            fitting = self._lots.down((room + unit.cooler_mw - surplus) / electric.efficiency)
             bought = np.where(
                 self._electric > 0, fitting, np.minimum(needed, fitting) * (self._electric == 0)
             )
-            bought = bought.clip(0, lots_down(electric.heat_mw / electric.efficiency))
+            bought = bought.clip(0, self._lots.down(electric.heat_mw / electric.efficiency))
+            # Where its purchases are fixed, the boiler takes those, or else only the unit's own power.
+            fixed = self._bought[row]
+            bought = np.where(fixed > 0, fixed, np.where(fixed == 0, np.minimum(bought, output), bought))
             surplus, net = surplus + bought * electric.efficiency, net - bought
             cost = cost + bought * electric.variable_cost
         boiler = (np.where(self._filling, room, -at_hand) - surplus).clip(

@@ -3,24 +3,38 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from epf_cli.cache.store import Store
 from epf_cli.data.dataset import Floats
 from epf_cli.data.view import Known
 from epf_cli.dispatch.asset import Asset
+from epf_cli.dispatch.bidding import outcomes, within_groups
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import Unit
-from epf_cli.dispatch.orders import Order, orders_table
-from epf_cli.dispatch.prices import Prices, require_bids
+from epf_cli.dispatch.hand_in import Bids
+from epf_cli.dispatch.orders import Order, accepted
+from epf_cli.dispatch.prices import Prices, order_limits, require_bids
 from epf_cli.dispatch.schedule import Horizon, Schedule
-from epf_cli.dispatch.state import Start, starting_state
+from epf_cli.dispatch.state import Start, state_in_file
 from epf_cli.market import clock
+from epf_cli.sources.batches import in_quarters
 
 RISK = ["expected_margin", "margin_q10", "loss_chance"]
+_A_CENT = 0.01
+
+
+@dataclass(frozen=True)
+class FirstDay:
+    usual_mw: Floats
+    """The net quantities if the expected prices come."""
+    possible_mw: Floats
+    """[path, interval]"""
+    margins: Floats
+    """[path]"""
+    expected_margin: float
 
 
 @dataclass(frozen=True)
@@ -37,8 +51,26 @@ class Plan:
     """For the first day, if bids were asked for."""
 
     def with_bids(self) -> "Plan":
-        require_bids(self.asset.market, self.prices.day, self.prices.minutes)
-        return replace(self, orders=self.asset.orders(self.prices.auction(), self.horizon, self.start.state))
+        """With the bids that it would place if exclusive groups were plenty."""
+        prices = self.prices
+        require_bids(self.asset.market, prices.day, prices.minutes, prices.exchange)
+        return replace(self, orders=self.asset.orders(prices.auction, self.horizon, self.start.state))
+
+    @cached_property
+    def first_day(self) -> FirstDay:
+        """What the next auction brings: to its bids if it has any, and otherwise to its schedule."""
+        rows, paths = self.prices.day_rows, self.prices.paths
+        day = self.horizon[:rows]
+        paths = day.price[None] if paths is None else paths[:, :rows]
+        if self.orders is None:
+            kept, alternative = self.schedule.head(rows), self.alternative.head(rows)
+            margins = (kept.margins(paths) - alternative.margins(paths)).sum(axis=1)
+            expected = self.margins(self.horizon.price)[:rows].sum()
+            return FirstDay(kept.output_mw, kept.output_mw[None], margins, expected)
+        auction = self.prices.auction
+        positions, margins = outcomes(self.asset, self.orders, auction, paths, day, self.start.state)
+        usual = accepted(self.orders, np.clip(day.price, auction.floor, auction.cap))
+        return FirstDay(usual, positions, margins, margins.mean())
 
     def margins(self, prices: Floats) -> Floats:
         """What each interval earns, from prices on the last axis."""
@@ -85,23 +117,6 @@ class Plan:
         columns = {"time": schedule.times, "output_mw": schedule.output_mw, "asset": self.asset.name}
         return pd.DataFrame(columns | schedule.details)
 
-    @property
-    def bids(self) -> pd.DataFrame:
-        times = self.schedule.times[: self.prices.day_rows]
-        return orders_table(self.asset.name, self.prices.day, times, self.orders or [])
-
-    @property
-    def by_position(self) -> pd.DataFrame:
-        """The schedule by delivery day and quarter hour, counted from 1."""
-        schedule, timezone = self.schedule, self.asset.market.timezone
-        output = schedule.output_mw.repeat(schedule.minutes // 15)
-        times = pd.date_range(schedule.times[0], periods=len(output), freq="15min")
-        days = clock.market_days(times, timezone).date
-        midnights = pd.DatetimeIndex([clock.day_start(day, timezone) for day in days])
-        position = (times - midnights) // times.freq + 1
-        columns = {"delivery_day": days.astype(str), "position": position, "output_mw": output}
-        return pd.DataFrame(columns | {"asset": self.asset.name})
-
     def _figures(self, rows: slice) -> dict[str, float]:
         schedule, unit = self.schedule, self.asset.description
         energy, starts = schedule.energy_mwh[rows], int(schedule.starts[rows].sum())
@@ -123,21 +138,66 @@ class Plan:
 def risk(plans: Sequence[Plan], rows: slice = slice(None)) -> dict[str, float]:
     """Of these assets together, on the same paths, if their schedules are kept."""
     expected = sum(one.margins(one.horizon.price)[rows].sum() for one in plans)
-    if plans[0].possible is None:
+    possible = [one.possible[:, rows].sum(axis=1) for one in plans if one.possible is not None]
+    return _risk_figures(expected, possible)
+
+
+def first_day_risk(plans: Sequence[Plan]) -> dict[str, float]:
+    """Of these assets together in the next auction."""
+    possible = [one.first_day.margins for one in plans if one.prices.has_bands]
+    return _risk_figures(sum(one.first_day.expected_margin for one in plans), possible)
+
+
+def _risk_figures(expected: float, possible: list[Floats]) -> dict[str, float]:
+    """`possible` has each asset's margin on each path, unless the forecast has no bands."""
+    if not possible:
         return dict(zip(RISK, (expected, np.nan, np.nan), strict=True))
-    outcomes = np.sum(
-        [one.possible[:, rows].sum(axis=1) for one in plans if one.possible is not None], axis=0
-    )
-    return dict(zip(RISK, (expected, np.quantile(outcomes, 0.1), (outcomes < -1e-6).mean()), strict=True))
+    totals = np.sum(possible, axis=0)
+    return dict(zip(RISK, (expected, np.quantile(totals, 0.1), (totals < -_A_CENT).mean()), strict=True))
 
 
-def plan_on(asset: Asset, prices: Prices, known: Known | None, store: Store | None = None) -> Plan:
-    """`known` has the fuel prices that the asset lacks, and `store` the bids that carry its state over."""
+def plan_on(asset: Asset, prices: Prices, known: Known | None, start: Start) -> Plan:
+    """`known` has the fuel prices that the asset lacks."""
     cost = asset.cost(known)
-    start = starting_state(asset, prices, cost, known, store)
-    horizon = Horizon.of(prices.expected, prices.minutes, cost)
-    schedule, alternative = asset.schedule(horizon, start.state), asset.alternative(horizon, start.state)
-    return Plan(asset, prices, cost, start, horizon, schedule, alternative)
+    horizon = Horizon.of(prices.expected, prices.minutes, cost, goes_on=True)
+    return Plan(
+        asset, prices, cost, start, horizon, asset.schedule(horizon, start.state), asset.alternative(horizon)
+    )
+
+
+def sharing_groups(plans: Sequence[Plan], taken: int = 0) -> list[Plan]:
+    """The plans, with bids that keep within the portfolio's exclusive groups. Some may be `taken`."""
+    bidding = [plan for plan in plans if plan.orders is not None]
+    if not bidding or (groups := bidding[0].prices.exchange.groups) is None:
+        return list(plans)
+    auction = bidding[0].prices.auction
+    bidders = [partial(plan.asset.orders, auction, plan.horizon, plan.start.state) for plan in bidding]
+    shared = iter(
+        within_groups([plan.orders or [] for plan in bidding], bidders, auction, max(groups - taken, 0))
+    )
+    return [plan if plan.orders is None else replace(plan, orders=next(shared)) for plan in plans]
+
+
+def bids_of(plans: Sequence[Plan]) -> Bids:
+    prices, orders = (
+        plans[0].prices,
+        {plan.asset.name: plan.orders for plan in plans if plan.orders is not None},
+    )
+    limits = order_limits(prices.market, prices.day, prices.exchange)
+    return Bids(
+        orders, prices.day, prices.market.timezone, prices.minutes, limits, prices.exchange.price_tick
+    )
+
+
+def by_position(table: pd.DataFrame, minutes: int, timezone: str) -> pd.DataFrame:
+    """A table with `time` in rows of `minutes`, as one by `delivery_day` and quarter hour, counted from 1."""
+    quarters = in_quarters(table.reset_index(drop=True), minutes).reset_index(drop=True)
+    times = quarters.pop("time")
+    days = clock.market_days(times, timezone)
+    position = (
+        times - pd.DatetimeIndex([clock.day_start(day, timezone) for day in days.date])
+    ) // pd.Timedelta(minutes=15) + 1
+    return pd.DataFrame({"delivery_day": days.date.astype(str), "position": position}).join(quarters)
 
 
 def plan(
@@ -145,7 +205,9 @@ def plan(
 ) -> Plan:
     """`forecast` is one forecast in rows of `minutes`. `known` has the fuel prices that the asset lacks.
 
-    Days that are over or under way `as_of` a moment, by default that of `known`, are left out.
+    The state is the file's. Days that are over or under way `as_of` a moment, by default that of `known`, are
+    left out.
     """
     as_of = as_of or (known.issued if known else None)
-    return plan_on(asset, Prices.to_come(forecast, minutes, asset.market, as_of), known)
+    prices = Prices.to_come(forecast, minutes, asset.market, as_of)
+    return plan_on(asset, prices, known, state_in_file(asset, prices.day))

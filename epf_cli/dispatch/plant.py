@@ -42,7 +42,7 @@ def read_plant(path: Path, market: Market, reading: ReadOptions | None = None) -
     """`reading` is for the tables that the file names."""
     shape, kind = _KINDS[read_toml(path, _Kind).kind]
     description, reading = read_toml(path, shape), reading or ReadOptions()
-    asset = kind(description.name or path.stem, description, pd.DataFrame(), market)
+    asset = kind(description.name or path.stem, description, pd.DataFrame(), market, file=path)
     capacity = description.capacity_mw if isinstance(description, Unit) else asset.most_mw
     asset = replace(asset, limits=read_limits(asset.name, description, capacity, path, market, reading))
     if isinstance(asset, Battery) and (asset.limits["min_mw"] > 0).any():
@@ -83,10 +83,10 @@ def read_assets(
     return assets
 
 
-def named_files(asset: Asset, path: Path) -> list[Path]:
-    """The tables that the asset's file at `path` names."""
+def named_files(asset: Asset) -> list[Path]:
+    """The tables that the asset's file names."""
     names = (asset.description.limits_file, getattr(asset.description, "heat_demand", None))
-    return [name.path(path) for name in names if isinstance(name, NamedTable)]
+    return [name.path(asset.file) for name in names if asset.file and isinstance(name, NamedTable)]
 
 
 def require_distinct_names(assets: Sequence[Asset]) -> None:

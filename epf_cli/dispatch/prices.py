@@ -1,13 +1,14 @@
 """A forecast as the prices that schedules and bids rest on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
-from math import isfinite
+from math import inf, isfinite
 
 import numpy as np
 import pandas as pd
 
+from epf_cli.cache.exchange import Exchange
 from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.orders import Auction
 from epf_cli.errors import BadInputError
@@ -15,7 +16,7 @@ from epf_cli.forecasting.bands import NORMAL_SCORES, QUANTILES
 from epf_cli.forecasting.paths import price_paths
 from epf_cli.market import clock
 from epf_cli.market.auction import price_limits
-from epf_cli.market.zones import ZONES, Market
+from epf_cli.market.zones import LIMITS_UNKNOWN, ZONES, Market
 
 PATHS = 4000
 _AUCTION_PATHS = 500
@@ -31,9 +32,17 @@ class Prices:
     """One forecast, in consecutive rows of `minutes` from the start of a day."""
     minutes: int
     market: Market
+    exchange: Exchange = field(default_factory=Exchange)
 
     @classmethod
-    def to_come(cls, table: pd.DataFrame, minutes: int, market: Market, as_of: datetime | None) -> "Prices":
+    def to_come(
+        cls,
+        table: pd.DataFrame,
+        minutes: int,
+        market: Market,
+        as_of: datetime | None,
+        exchange: Exchange | None = None,
+    ) -> "Prices":
         """Without the days that are over or under way `as_of` a moment, unless that leaves none."""
         timezone = market.timezone
         if as_of:
@@ -47,7 +56,7 @@ class Prices:
         if len(missing := (grid if first == last else grid[grid <= times[-1]]).difference(times)):
             when = clock.describe(missing[0], timezone)
             raise BadInputError(f"The forecast has no price for {when}, and a schedule needs them all.")
-        return cls(table, minutes, market)
+        return cls(table, minutes, market, exchange or Exchange())
 
     @cached_property
     def day(self) -> date:
@@ -83,15 +92,17 @@ class Prices:
         """[path, row]"""
         return price_paths(self.table, PATHS, self.market) if self.has_bands else None
 
+    @cached_property
     def auction(self) -> Auction:
-        floor, cap = order_limits(self.market, self.day)
+        floor, cap = order_limits(self.market, self.day, self.exchange)
         table = self.table.iloc[: self.day_rows]
         if not self.has_bands:
             centre = self.expected.to_numpy()[: self.day_rows]
             spread = max(_SPREAD_SHARE * np.abs(centre).mean(), _LEAST_SPREAD)
             bands = dict(zip(QUANTILES, centre + spread * NORMAL_SCORES[:, None], strict=True))
             table = table.assign(**bands)
-        return Auction(floor, cap, np.clip(price_paths(table, _AUCTION_PATHS, self.market), floor, cap))
+        paths = np.clip(price_paths(table, _AUCTION_PATHS, self.market), floor, cap)
+        return Auction(floor, cap, paths, self.exchange)
 
     def head(self, rows: int) -> "Prices":
         return replace(self, table=self.table.iloc[:rows])
@@ -102,23 +113,39 @@ class Prices:
         )
 
 
-def takes_bids(market: Market, day: date) -> bool:
-    return market.currency == "EUR" or all(map(isfinite, price_limits(market, day)))
-
-
-def require_bids(market: Market, day: date, minutes: int) -> None:
+def require_bids(market: Market, day: date, minutes: int, exchange: Exchange) -> None:
     """Refuses where no valid orders can be written."""
     switch = market.quarter_hours_from
     if minutes == 15 and (day < switch if switch else market.name in ZONES):
         raise BadInputError(f"{market.name} trades whole hours on {day}. Bid with --resolution 60.")
-    if not takes_bids(market, day):
-        raise BadInputError(
-            f"Bids need the lowest and the highest price of the auction, and those of {market.name} are not "
-            "known. Declare a market with price_floor and price_ceiling in epf.toml."
+    order_limits(market, day, exchange)
+
+
+class UnknownLimitsError(BadInputError):
+    """Bids need the auction's floor and ceiling."""
+
+
+def order_limits(market: Market, day: date, exchange: Exchange) -> tuple[float, float]:
+    """The limits of an order at any price: the user's, or else the market's.
+
+    A market of the user's own that trades in euros has the coupled auction's, unless it states others.
+    """
+    floor, ceiling = (-inf, inf) if market.name in LIMITS_UNKNOWN else price_limits(market, day)
+    if market.name not in ZONES and market.currency == "EUR":
+        coupled = price_limits(ZONES["DE"], day)
+        floor, ceiling = (
+            floor if isfinite(floor) else coupled[0],
+            ceiling if isfinite(ceiling) else coupled[1],
         )
-
-
-def order_limits(market: Market, day: date) -> tuple[float, float]:
-    """The limits of an order at any price. A market in euros that states none has the coupled auction's."""
-    own, coupled = price_limits(market, day), price_limits(ZONES["DE"], day)
-    return own[0] if isfinite(own[0]) else coupled[0], own[1] if isfinite(own[1]) else coupled[1]
+    floor = floor if exchange.price_floor is None else exchange.price_floor
+    ceiling = ceiling if exchange.price_ceiling is None else exchange.price_ceiling
+    if not (isfinite(floor) and isfinite(ceiling)):
+        raise UnknownLimitsError(
+            f"Bids need the lowest and the highest price of the auction, and those of {market.name} are not "
+            f"known. Give price_floor and price_ceiling under [exchange.{market.name}] in epf.toml."
+        )
+    if floor >= ceiling:
+        raise BadInputError(
+            f"[exchange] in epf.toml puts the floor of {market.name} at or above its ceiling."
+        )
+    return floor, ceiling

@@ -4,17 +4,20 @@ Each morning a schedule, or a set of bids, is made on the newest forecast. Only 
 paid the real prices. The next morning starts from the state in which that day left the asset.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
+from epf_cli.cache.exchange import Exchange
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import Known, published_at
 from epf_cli.dispatch.asset import Asset
+from epf_cli.dispatch.bidding import within_groups
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.orders import accepted, orders_table
 from epf_cli.dispatch.prices import Prices, require_bids
@@ -30,7 +33,7 @@ WITH_BIDS = " with bids"
 
 
 @dataclass(frozen=True)
-class Replay:
+class Replayed:
     assets: Sequence[Asset]
     table: pd.DataFrame
     """`model`, `time`, `output_mw`, `on`, `start`, `price`, `marginal_cost`, `margin` and `asset`."""
@@ -63,12 +66,12 @@ class Replay:
         return table.sort_values("margin", ascending=False, kind="stable").reset_index()
 
 
-def check_replay(assets: Sequence[Asset], first: Known, minutes: int, bidding: bool) -> None:
-    """Refuses what would otherwise fail only after the long wait for a backtest."""
+def check_replay(assets: Sequence[Asset], first: Known, minutes: int, exchange: Exchange | None) -> None:
+    """Refuses what would otherwise fail only after the long wait for a backtest. Bids need an `exchange`."""
     for asset in assets:
         asset.cost(first)
-    if bidding:
-        require_bids(first.market, first.first_day, minutes)
+    if exchange:
+        require_bids(first.market, first.first_day, minutes, exchange)
 
 
 def replay(
@@ -80,17 +83,18 @@ def replay(
     days_ahead: int = 7,
     bidder: str | None = None,
     progress: Progress = no_progress,
-) -> Replay:
+    exchange: Exchange | None = None,
+) -> Replayed:
     """`forecasts` has `model`, `issued`, `time`, `lead_day` and `forecast`, in rows of `minutes`.
 
-    The model `bidder` is replayed a second time, with bids.
+    The model `bidder` is replayed a second time, with bids that keep to the limits of `exchange`.
     """
     market = data.market
     grid = clock.intervals(*span, market.timezone, minutes)
     prices = pd.Series(data.prices_at(grid, minutes), grid)
     paid = {day.date(): rows for day, rows in prices.groupby(clock.market_days(grid, market.timezone))}
     offers = {
-        model: _newest_each_day(rows, paid, minutes, market)
+        model: _newest_each_day(rows, paid, minutes, market, exchange or Exchange())
         for model, rows in forecasts.groupby("model", sort=False)
     }
     left_out = {}
@@ -123,68 +127,57 @@ def replay(
     }
     tables: list[pd.DataFrame] = []
     bids, notes = [], []
-    for asset in assets:
-        for _, days in groupby(paid, ends.get):
-            stretch = _Stretch(asset, {day: paid[day] for day in days}, costs[asset.name], minutes, progress)
-            tables += stretch.tables(offers, bidder)
-            bids += stretch.bids
+    for _, days in groupby(paid, ends.get):
+        own = {day: paid[day] for day in days}
+        stretches = [_Stretch(asset, own, costs[asset.name], minutes) for asset in assets]
+        for stretch in stretches:
+            tables.append(stretch.with_perfect_foresight())
+            tables += [stretch.on_schedules(model, newest, progress) for model, newest in offers.items()]
             notes += stretch.notes
+        if bidder:
+            delivered, placed = _on_bids(stretches, offers[bidder], progress)
+            tables += [one.settled(bidder + WITH_BIDS, delivered[one.asset.name]) for one in stretches]
+            bids += placed
     older = {
         model: sum(int(newest[day].table["lead_day"].iloc[0] > 1) for day in paid)
         for model, newest in offers.items()
     }
     table, orders = pd.concat(tables, ignore_index=True), pd.concat(bids, ignore_index=True) if bids else None
-    return Replay(assets, table, orders, minutes, costs, left_out, older, tuple(dict.fromkeys(notes)))
+    return Replayed(assets, table, orders, minutes, costs, left_out, older, tuple(dict.fromkeys(notes)))
 
 
 class _Stretch:
     """One asset on consecutive days."""
 
     def __init__(
-        self,
-        asset: Asset,
-        paid: dict[date, pd.Series],
-        costs: dict[date, Cost],
-        minutes: int,
-        progress: Progress,
+        self, asset: Asset, paid: dict[date, pd.Series], costs: dict[date, Cost], minutes: int
     ) -> None:
-        self.asset, self.paid, self.costs, self.progress = asset, paid, costs, progress
+        self.asset, self.paid, self.costs = asset, paid, costs
         prices = pd.concat(paid.values())
         by_day = [(costs[day].per_mwh, costs[day].per_mwh_heat) for day in paid]
         power, heat = np.repeat(by_day, [len(rows) for rows in paid.values()], axis=0).T
         self.real = Horizon(prices.index, minutes, prices.to_numpy(), power.astype(float), heat.astype(float))
-        self.alternative = asset.alternative(self.real, asset.description.state)
-        self.bids: list[pd.DataFrame] = []
+        self.alternative = asset.alternative(self.real)
         self.notes = [f"{asset.name}: {note}" for note in self.alternative.notes]
 
-    def tables(self, offers: dict[str, dict[date, Prices]], bidder: str | None) -> Iterator[pd.DataFrame]:
+    def with_perfect_foresight(self) -> pd.DataFrame:
         perfect = self.asset.schedule(self.real, self.asset.description.state)
         self.notes += [f"{self.asset.name}, with perfect foresight: {note}" for note in perfect.notes]
-        yield self._settled(PERFECT, perfect)
-        for model, newest in offers.items():
-            yield self._settled(model, self._day_by_day(model, newest, bidding=False))
-            if model == bidder:
-                yield self._settled(
-                    model + WITH_BIDS, self._day_by_day(model + WITH_BIDS, newest, bidding=True)
-                )
+        return self.settled(PERFECT, [perfect])
 
-    def _day_by_day(self, model: str, newest: dict[date, Prices], bidding: bool) -> Schedule:
+    def on_schedules(self, model: str, newest: dict[date, Prices], progress: Progress) -> pd.DataFrame:
         asset, state, parts = self.asset, self.asset.description.state, []
-        for day in self.progress(list(self.paid), f"{asset.name} on {model}"):
-            prices, paid = newest[day], self.paid[day]
-            horizon = Horizon.of(prices.expected, prices.minutes, self.costs[day])
-            if bidding:
-                auction = prices.auction()
-                orders = asset.orders(auction, horizon, state)
-                self.bids.append(orders_table(asset.name, day, paid.index, orders))
-                position = accepted(orders, np.clip(paid.to_numpy(), auction.floor, auction.cap))
-                parts.append(asset.deliver(position, horizon, state))
-            else:
-                parts.append(asset.first_rows(horizon, state, len(paid)))
+        for day in progress(list(self.paid), f"{asset.name} on {model}"):
+            parts.append(asset.first_rows(self.horizon(newest[day]), state, len(self.paid[day])))
             state = asset.state_after(parts[-1], state)
-        return Schedule.joined(parts)
+        return self.settled(model, parts)
 
-    def _settled(self, model: str, schedule: Schedule) -> pd.DataFrame:
+    def horizon(self, prices: Prices) -> Horizon:
+        goes_on = prices.expected.index[-1] < self.real.times[-1]
+        return Horizon.of(prices.expected, prices.minutes, self.costs[prices.day], goes_on)
+
+    def settled(self, model: str, parts: list[Schedule]) -> pd.DataFrame:
+        schedule = Schedule.joined(parts)
         price = self.real.price
         columns = {
             "model": model,
@@ -200,8 +193,32 @@ class _Stretch:
         return pd.DataFrame(columns | schedule.details)
 
 
+def _on_bids(
+    stretches: list[_Stretch], newest: dict[date, Prices], progress: Progress
+) -> tuple[dict[str, list[Schedule]], list[pd.DataFrame]]:
+    """Each asset's days, and the tables of bids. The assets bid together, since they share the groups."""
+    assets, paid = [one.asset for one in stretches], stretches[0].paid
+    states = [asset.description.state for asset in assets]
+    delivered: dict[str, list[Schedule]] = {asset.name: [] for asset in assets}
+    bids = []
+    for day in progress(list(paid), "Bidding"):
+        auction, horizons = newest[day].auction, [one.horizon(newest[day]) for one in stretches]
+        bidders = [
+            partial(asset.orders, auction, horizon, state)
+            for asset, horizon, state in zip(assets, horizons, states, strict=True)
+        ]
+        placed = within_groups([bidder() for bidder in bidders], bidders, auction, auction.exchange.groups)
+        prices = np.clip(paid[day].to_numpy(), auction.floor, auction.cap)
+        for number, (asset, orders) in enumerate(zip(assets, placed, strict=True)):
+            bids.append(orders_table(asset.name, day, paid[day].index, orders))
+            schedule = asset.deliver(accepted(orders, prices), horizons[number], states[number])
+            delivered[asset.name].append(schedule)
+            states[number] = asset.state_after(schedule, states[number])
+    return delivered, bids
+
+
 def _newest_each_day(
-    table: pd.DataFrame, days: dict[date, pd.Series], minutes: int, market: Market
+    table: pd.DataFrame, days: dict[date, pd.Series], minutes: int, market: Market, exchange: Exchange
 ) -> dict[date, Prices]:
     """For each day, the last forecast of all of it that came in time: from that day on, up to any gap."""
     newest = {}
@@ -213,7 +230,7 @@ def _newest_each_day(
                 offsets = (times[first:] - start) / pd.Timedelta(minutes=minutes)
                 unbroken = int((offsets == np.arange(len(offsets))).sum())
                 if unbroken >= len(days[day]):
-                    newest[day] = Prices(rows.iloc[first : first + unbroken], minutes, market)
+                    newest[day] = Prices(rows.iloc[first : first + unbroken], minutes, market, exchange)
     return newest
 
 

@@ -24,19 +24,21 @@ class Horizon:
     power_cost: Floats
     heat_cost: Floats
     """Of a boiler's heat."""
+    goes_on: bool = False
+    """Whether the time after it counts too, as it does after a forecast but not after a replay."""
 
     @classmethod
-    def of(cls, prices: pd.Series, minutes: int, cost: Cost) -> "Horizon":
-        costs = (np.full(len(prices), one) for one in (cost.per_mwh, cost.per_mwh_heat))
-        return cls(pd.DatetimeIndex(prices.index, name="time"), minutes, prices.to_numpy(float), *costs)
+    def of(cls, prices: pd.Series, minutes: int, cost: Cost, goes_on: bool = False) -> "Horizon":
+        power, heat = (np.full(len(prices), one) for one in (cost.per_mwh, cost.per_mwh_heat))
+        times = pd.DatetimeIndex(prices.index, name="time")
+        return cls(times, minutes, prices.to_numpy(float), power, heat, goes_on)
 
     def __len__(self) -> int:
         return len(self.price)
 
     def __getitem__(self, rows: slice) -> "Horizon":
-        return Horizon(
-            self.times[rows], self.minutes, self.price[rows], self.power_cost[rows], self.heat_cost[rows]
-        )
+        series = (self.price[rows], self.power_cost[rows], self.heat_cost[rows])
+        return Horizon(self.times[rows], self.minutes, *series, self.goes_on)
 
     @property
     def step(self) -> float:
@@ -46,6 +48,16 @@ class Horizon:
     @property
     def end(self) -> pd.Timestamp:
         return self.times[-1] + pd.Timedelta(minutes=self.minutes)
+
+    def continued(self, rows: int) -> "Horizon":
+        """With `rows` more intervals, in which the prices and costs of its last 24 hours repeat."""
+        day = round(24 / self.step)
+        price, power, heat = (
+            np.concatenate([values, np.resize(values[-day:], rows)])
+            for values in (self.price, self.power_cost, self.heat_cost)
+        )
+        times = pd.date_range(self.times[0], periods=len(price), freq=f"{self.minutes}min", name="time")
+        return Horizon(times, self.minutes, price, power, heat, self.goes_on)
 
     def starting_with(self, prices: Floats) -> "Horizon":
         return replace(self, price=np.concatenate([prices, self.price[len(prices) :]]))

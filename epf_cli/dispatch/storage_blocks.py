@@ -8,16 +8,20 @@ dearest intervals. The store is at the same level at each cut, whichever blocks 
 import numpy as np
 
 from epf_cli.data.dataset import Floats
-from epf_cli.dispatch.blocks import best_cover, distinct
-from epf_cli.dispatch.orders import MOST_BLOCKS, Auction, Order, at_any_price, order
+from epf_cli.dispatch.blocks import best_cover, distinct, is_unbroken
+from epf_cli.dispatch.orders import Auction, Order, at_any_price, order
 
-MOST_GROUPS = 4
-"""Enough for two cycles. Exchanges allow a portfolio only a few."""
+_LEAST_GAIN = 1e-6
 _CANDIDATE_PATHS = 200
 
 
-def timing_groups(position: Floats, buying: Floats, selling: Floats, auction: Auction) -> list[Order]:
-    """`position` is the day's schedule, and the next two are the most that each interval can take."""
+def timing_groups(
+    position: Floats, buying: Floats, selling: Floats, auction: Auction, most: int
+) -> list[Order]:
+    """`position` is the day's schedule, and the next two are the most that each interval can take.
+
+    The `most` windows that gain most get a group, and the others keep the schedule at any price.
+    """
     active = np.flatnonzero(position)
     if not len(active):
         return []
@@ -34,6 +38,14 @@ def timing_groups(position: Floats, buying: Floats, selling: Floats, auction: Au
         np.put_along_axis(profiles, ranks, side * filled, axis=1)
         return profiles
 
+    def in_one_piece(spell: np.ndarray, window: slice) -> Floats:
+        """[block, interval of the window]: the spell's energy at full power, from each possible start."""
+        side, energy = np.sign(position[spell[0]]), abs(position[spell].sum())
+        room = (selling if side > 0 else buying)[window]
+        ahead = np.triu(np.tile(room, (len(room), 1)))
+        filled = np.clip(energy - (ahead.cumsum(axis=1) - ahead), 0, ahead)
+        return side * filled[np.isclose(filled.sum(axis=1), energy)]
+
     def earned(spell: np.ndarray, start: int, end: int) -> float:
         return float((timed(spell, slice(start, end)) * paths[:, start:end]).sum())
 
@@ -43,16 +55,20 @@ def timing_groups(position: Floats, buying: Floats, selling: Floats, auction: Au
         cuts.append(max(choices, key=lambda cut: earned(early, cuts[-1], cut) + earned(late, cut, end)))
     groups = []
     for spell, window in zip(spells, map(slice, cuts, [*cuts[1:], len(position)]), strict=True):
-        candidates = np.zeros((len(paths) + 1, len(position)))
-        candidates[:, window] = np.vstack([position[window], timed(spell, window)])
-        candidates = candidates[distinct(candidates)]
-        earnings = candidates @ auction.paths.T
-        chosen = best_cover(earnings, MOST_BLOCKS, kept=1)
-        groups.append(((earnings[chosen].max(axis=0) - earnings[0]).sum(), candidates[chosen]))
-    best = np.argsort([-gain for gain, _ in groups], kind="stable")[:MOST_GROUPS]
+        unbroken = auction.exchange.unbroken_blocks
+        profiles = np.vstack([position[window], (in_one_piece if unbroken else timed)(spell, window)])
+        candidates = np.zeros((len(profiles), len(position)))
+        candidates[:, window] = auction.lots.nearest(profiles)
+        scheduled, candidates = candidates[0], candidates[distinct(candidates)]
+        if len(candidates := candidates[is_unbroken(candidates)] if unbroken else candidates):
+            earnings = candidates @ auction.paths.T
+            chosen = best_cover(earnings, auction.exchange.blocks_per_group, kept=1)
+            gain = (earnings[chosen].max(axis=0) - auction.paths @ scheduled).mean()
+            groups += [(gain, scheduled, candidates[chosen])] if gain > _LEAST_GAIN else []
+    best = np.argsort([-gain for gain, _, _ in groups], kind="stable")[:most]
     orders, rest = [], position.copy()
-    for number, blocks in enumerate((groups[place][1] for place in sorted(best) if groups[place][0] > 0), 1):
-        rest -= blocks[0]
+    for number, (_, scheduled, blocks) in enumerate((groups[place] for place in sorted(best)), 1):
+        rest -= scheduled
         for block in blocks:
             orders += order(block, auction.floor if block.sum() > 0 else auction.cap, auction, number)
     return at_any_price(rest, auction) + orders

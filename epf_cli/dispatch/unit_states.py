@@ -39,6 +39,7 @@ class UnitStates:
         self.next = firsts + np.where(switches, waits - 1, np.maximum(wait - 1, 0))
         """[state, choice]"""
         self.first = firsts[0 if rules.before.running else off] + rules.held
+        self._run_out = rules.loss_after(wait[:, 0] * on[self.choice])
         self._too_soon = np.where(switches & (wait > 0), -np.inf, 0)
         self._moves = self._too_soon - rules.unit.start_cost * (switches & on) - TIE_BREAK * on
 
@@ -47,11 +48,11 @@ class UnitStates:
         return self._moves + self._barred[row, self.choice]
 
     def last_values(self) -> Floats:
-        """[state]: zero, or minus infinity if a limit past the horizon cannot be met from there."""
+        """[state]: minus what the rest of a minimum run loses; infinite if a later limit cannot be met."""
         values = np.zeros(len(self.choice))
         for row in reversed(range(len(self.horizon), len(self.outputs))):
             values = (values[self.next] + self._too_soon + self._barred[row, self.choice]).max(axis=1)
-        return values
+        return values - self._run_out
 
     def margins(self, paths: Floats) -> Floats:
         """For each of [path, interval]. The horizon's own prices follow where the paths end."""
@@ -102,6 +103,8 @@ def _barred(rules: Rules, outputs: Floats) -> Floats:
     allowed = np.abs(outputs[:, None, :] - previous[:, :, None]) <= rules.ramp + _SLACK
     allowed[:, -1, :] = outputs <= rules.edge + _SLACK
     allowed[:, :-1, -1] = previous[:, :-1] <= rules.edge + _SLACK
+    for row in rules.sudden:
+        allowed[row] |= outputs[row] <= previous[row, :, None]
     allowed[:, :, :-1] &= rules.available[:, None, None]
     allowed[:, :, -1] &= (rules.low == 0)[:, None]
     return np.where(allowed, 0, -np.inf).astype(np.float32)

@@ -13,7 +13,6 @@ from epf_cli.data.column import Doubt
 from epf_cli.data.credibility.wording import doubt_sentences
 from epf_cli.data.view import Known
 from epf_cli.features.selection import driver_of
-from epf_cli.forecasting.issue import Forecast
 from epf_cli.models.base import Model
 
 # All spans are in hours, and count back from the forecast's first midnight.
@@ -98,7 +97,3 @@ def _is_superseded(doubt: Doubt, known: Known) -> bool:
     assert doubt.issued
     newer = known.last_outlook_issued(doubt.column.__eq__, known.issued - doubt.issued + _SUPERSEDED_AFTER)
     return newer is not None and newer >= doubt.issued + _SUPERSEDED_AFTER
-
-
-def doubted_inputs(forecast: Forecast) -> tuple[list[str], list[str]]:
-    return doubt_warnings(forecast.known, forecast.model), []

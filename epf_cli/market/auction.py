@@ -21,6 +21,11 @@ def gate_closure(market: Market, day: date) -> datetime:
     return clock.moment(day - DAY, market.gate_closure, market.timezone)
 
 
+def is_open(market: Market, day: date, instant: datetime) -> bool:
+    """Whether bids for a delivery day can still be placed."""
+    return instant < gate_closure(market, day)
+
+
 def usual_issue_time(market: Market) -> time:
     """Half an hour before gate closure: 11:30 in the coupled auction."""
     return (datetime.combine(date.max, market.gate_closure) - _TIME_TO_BID).time()

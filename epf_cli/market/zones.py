@@ -29,6 +29,7 @@ _EUROPEAN_LIMITS = (
     PriceLimits(date(2022, 5, 11), -500, 4000),
     PriceLimits(date(2026, 5, 29), -600, 4000),
 )
+_SERBIAN_LIMITS = (PriceLimits(date.min, 0, 4000), PriceLimits(date(2026, 5, 6), -500, 4000))
 _BRITISH_LIMITS = (PriceLimits(date.min, -500, 6000),)
 
 
@@ -60,9 +61,11 @@ _COUPLED = """
 """
 _HOURLY = """
     AL BA DE-AT-LU IE IT-BRNN IT-FOGN IT-GR IT-MALTA IT-NORD-AT IT-NORD-CH IT-NORD-FR IT-NORD-SI
-    IT-PRGP IT-ROSN ME MK MT NO2-NSL RS XK
+    IT-PRGP IT-ROSN ME MK MT NO2-NSL XK
 """
 COUPLED = frozenset(_COUPLED.split())
+LIMITS_UNKNOWN = frozenset({"AL", "BA", "CY", "IE", "ME", "MK", "MT", "NO2-NSL", "XK"})
+"""Uncoupled zones in euros. The coupled auction's limits will do for a forecast there, but not for bids."""
 
 
 def _european(name: str) -> Market:
@@ -73,6 +76,7 @@ _ZONES = [
     *(replace(_european(name), quarter_hours_from=QUARTER_HOUR_SWITCH) for name in COUPLED),
     *map(_european, _HOURLY.split()),
     replace(_european("CH"), gate_closure=time(11), results=time(11, 15)),
+    Market("RS", CENTRAL_EUROPE, "RS", "EUR", None, time(11), time(11, 10), _SERBIAN_LIMITS),
     Market("CY", "Asia/Nicosia", "CY"),
     # Of Britain's two morning auctions, the first closes at 10:20 and the second has cleared by 11:00.
     Market("GB", CENTRAL_EUROPE, "GB-ENG", "GBP", None, time(10, 20), time(11), _BRITISH_LIMITS),

@@ -1,86 +1,264 @@
-"""The morning run's schedules and bids, for the assets that `epf.toml` names."""
+"""The morning run's trading day, for the assets that `epf.toml` names: schedules, bids and the nomination."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from epf_cli.cache.store import Store
-from epf_cli.dispatch.planning import Plan, plan_on
+from epf_cli.data.view import Known
+from epf_cli.dispatch.asset import Asset
+from epf_cli.dispatch.book import Book
+from epf_cli.dispatch.booking import (
+    AuctionClosedError,
+    booking_bids,
+    closed_line,
+    groups_taken,
+    require_own_name,
+    withdraw_bids,
+)
+from epf_cli.dispatch.earnings import Earnings, recent_earnings
+from epf_cli.dispatch.hand_in import Bids
+from epf_cli.dispatch.planning import Plan, bids_of, plan_on, sharing_groups
 from epf_cli.dispatch.plant import read_plant, require_distinct_names
-from epf_cli.dispatch.prices import Prices, takes_bids
-from epf_cli.dispatch.state import keep_bids
+from epf_cli.dispatch.prices import Prices, UnknownLimitsError, order_limits
+from epf_cli.dispatch.state import Ledger, SettledDay, Start, state_in_file
 from epf_cli.errors import BadInputError, EpfError
-from epf_cli.forecasting.issue import Forecast
+from epf_cli.market import clock
+from epf_cli.market.auction import is_open
 from epf_cli.market.choices import CsvStyle
+from epf_cli.market.zones import ZONES
 from epf_cli.operations.report_paths import ReportPaths
+from epf_cli.operations.settling import nomination
 from epf_cli.reports.dispatch import plans_report
-from epf_cli.reports.export import write_table
-from epf_cli.reports.report import Report
+from epf_cli.reports.export import write_table, write_workbook
+from epf_cli.reports.morning import Morning
+from epf_cli.reports.settlement import settlement_report
+from epf_cli.sources.options import ReadOptions
 
 
-@dataclass(frozen=True)
-class AssetsReport(Report):
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    """`schedule` and `bids`."""
+class TradingDay:
+    """Fills in the assets' part of a morning. An asset that fails is named there, and the others go on."""
 
+    def __init__(self, store: Store, morning: Morning, reports: ReportPaths, csv_style: CsvStyle) -> None:
+        self.store, self.morning, self.reports, self.csv_style = store, morning, reports, csv_style
+        self.market, self.known, self.live = store.market, morning.forecast.known, morning.live
+        self.exchange = store.cache.settings.exchange_of(self.market)
+        self.tomorrow = clock.market_day(self.known.issued, self.market.timezone) + clock.DAY
+        self.assets: list[Asset] = []
+        self.bids: pd.DataFrame | None = None
 
-def asset_files(store: Store) -> list[Path]:
-    settings = store.cache.settings
-    return [
-        store.cache.path / file.expanduser()
-        for market, files in settings.run.units.items()
-        if not market or settings.find_market(market) == store.market
-        for file in files
-    ]
+    def schedule_and_bid(self) -> None:
+        """Bids are written only on the auction's own day, before its gate closes."""
+        forecast, problems = self.morning.forecast, self.morning.problems
+        prices = Prices.to_come(
+            forecast.table, forecast.minutes, self.market, self.known.issued, self.exchange
+        )
+        moment = clock.now() if self.live else self.known.issued
+        in_time = prices.day == self.tomorrow and is_open(self.market, self.tomorrow, moment)
+        # Whatever goes wrong below, an earlier run's files must not pass for this one's.
+        problems += self.reports.remove(
+            ["schedule", "bids", "hand-in"] if in_time else ["schedule"], self.live
+        )
+        plans = self._plans(prices)
+        plans = self._bid(plans) if in_time else self._recall_bids(plans)
+        if not plans:
+            return
+        self._write_table("schedule", pd.concat([plan.table for plan in plans], ignore_index=True))
+        report = self.morning.schedule = plans_report(plans)
+        report.summary["bids_file"] = self.morning.files.get("bids")
+        self.morning.unknown_states = [plan.start.problem for plan in plans if not plan.start.is_known]
+        # After gate closure, an unknown state costs no bids yet.
+        problems[:0] = self.morning.unknown_states if in_time else []
+        problems += [line for line in report.stale if line not in self.morning.unknown_states]
 
+    def settle(self) -> None:
+        """Tomorrow, once its results are out. Until then the page shows today, and there is no file."""
+        day = min(self.tomorrow, self.known.first_day - clock.DAY)
+        book, settled = Book(self.store), list[SettledDay]()
+        if day == self.tomorrow:
+            self.morning.problems += self.reports.remove(["nomination"], self.live)
+        for asset in self.assets:
+            if (entry := book.entry(asset.name, day)) and entry.has_traded and not book.namesake(asset):
+                try:
+                    settled.append(Ledger(asset, book, self.known, day).settled(day))
+                except BadInputError as error:
+                    self.morning.problems += (
+                        [f"{asset.name} has no nomination. {error}"] if day == self.tomorrow else []
+                    )
+        if settled:
+            self.morning.settlement = settlement_report(settled)
+            if day == self.tomorrow:
+                self.morning.problems += self.morning.settlement.stale
+                self._write_table("nomination", nomination(settled))
 
-def dispatch_assets(
-    store: Store, forecast: Forecast, reports: ReportPaths, live: bool, csv_style: CsvStyle
-) -> AssetsReport | None:
-    """Writes the schedules and bids. An asset that fails is named in `stale`, and raises only if all do."""
-    if not (files := asset_files(store)):
-        return None
-    suffixes, known = store.cache.settings.run.tables, forecast.known
-    problems: list[str] = []
-    # Whatever goes wrong below, yesterday's orders must not pass for today's.
-    for path in (reports.current(f"{name}.{end}", live) for name in ("schedule", "bids") for end in suffixes):
+    def earnings(self) -> Earnings | None:
+        return recent_earnings(self.assets, Book(self.store), self.known)
+
+    def _plans(self, prices: Prices) -> list[Plan]:
+        files, notes = (
+            self.store.cache.settings.asset_files(self.market, self.store.cache.path),
+            self.morning.notes,
+        )
+        reading, plans = ReadOptions(warn=lambda line: None if line in notes else notes.append(line)), []
+        for file in files:
+            try:
+                require_distinct_names([*self.assets, asset := read_plant(file, self.market, reading)])
+                self.assets.append(asset)
+            except EpfError as error:
+                self.morning.problems.append(f"{file.name} has no schedule. {error}")
+        book = Book(self.store)
+        for asset in self.assets:
+            try:
+                plans.append(plan_on(asset, prices, self.known, self._start(asset, book, prices)))
+            except EpfError as error:
+                self.morning.problems.append(f"{_file_name(asset)} has no schedule. {error}")
+        return plans
+
+    def _start(self, asset: Asset, book: Book, prices: Prices) -> Start:
+        """A new asset may be one that has gone, under another name."""
+        start = Ledger(asset, book, self.known, prices.day).start(prices.day)
+        is_new = next(book.newest_first(asset.name, before=prices.day), None) is None
+        if start.source == "undated" and is_new and asset.description.state.carry_over:
+            last_day = next(book.newest_first(before=prices.day), None)
+            names = {one.name for one in self.assets}
+            if gone := [
+                one.asset
+                for one in book.on(last_day or prices.day)
+                if last_day and one.by_run and one.asset not in names
+            ]:
+                cause = f"It is new, and {gone[0]} has gone, so it may be that asset under another name."
+                return state_in_file(asset, prices.day, cause)
+        return start
+
+    def _bid(self, plans: list[Plan]) -> list[Plan]:
+        book, problems = Book(self.store), self.morning.problems
+        bidding = [self._with_bids(plan, book) for plan in plans] if self._takes_bids() else plans
+        bidding = sharing_groups(bidding, groups_taken(book, self.tomorrow, self.assets, by_run=True))
+        if not self.live:
+            self._write_new_bids(bidding)
+            return bidding
+        placed = [plan.asset.name for plan in bidding if plan.orders is not None]
+        problems += [
+            f"The bids that an earlier run wrote for {entry.asset} are not in this run's files. If you have "
+            "submitted them, give the exchange's result with epf settle --traded."
+            for entry in book.on(self.tomorrow)
+            if entry.by_run and entry.bids is not None and entry.asset not in placed
+        ]
+        if not bidding:
+            withdraw_bids(self.store, self.tomorrow)
+            return []
         try:
-            path.unlink(missing_ok=True)
-        except OSError:
-            problems.append(f"{path} is from an earlier run, perhaps because Excel has it open.")
-    prices = Prices.to_come(forecast.table, forecast.minutes, known.market, known.issued)
-    plans = _plans(store, files, prices, forecast, problems)
-    if not plans:
-        raise BadInputError(" ".join(problems))
-    tables = {"schedule": pd.concat([plan.table for plan in plans], ignore_index=True)}
-    if bidding := [plan for plan in plans if plan.orders is not None]:
-        tables["bids"] = pd.concat([plan.bids for plan in bidding], ignore_index=True)
-    for ending, table in ((f"{name}.{end}", table) for name, table in tables.items() for end in suffixes):
-        if live and not (path := reports.dated(ending, known.issued)).exists():
-            write_table(table, path, known.market.timezone, csv_style)
-        if not (path := reports.current(ending, live)).exists():
-            write_table(table, path, known.market.timezone, csv_style)
-    for plan in bidding if live else ():
-        keep_bids(store, plan.asset, prices, plan.start, plan.orders or [])
-    report = plans_report(plans, problems, live)
-    report.summary["bids_file"] = str(reports.current(f"bids.{suffixes[0]}", live)) if bidding else None
-    return AssetsReport(**vars(report), tables=tables)
+            with booking_bids(self.store, bidding, self.known, None, by_run=True) as replaced:
+                self._write_new_bids(bidding)
+            self.morning.notes += replaced
+        except AuctionClosedError:
+            return self._recall_bids(plans)
+        except OSError as error:
+            # A full or read-only cache must not cost the day's trading.
+            problems.append(
+                f"The bids are not in the book, so give the next morning's [state] by hand. {error}"
+            )
+            self._write_new_bids(bidding)
+        return bidding
 
-
-def _plans(
-    store: Store, files: list[Path], prices: Prices, forecast: Forecast, problems: list[str]
-) -> list[Plan]:
-    plans: list[Plan] = []
-    for file in files:
-        lacking = "schedule"
+    def _with_bids(self, plan: Plan, book: Book) -> Plan:
         try:
-            asset = read_plant(file, store.market)
-            require_distinct_names([*(plan.asset for plan in plans), asset])
-            plans.append(plan_on(asset, prices, forecast.known, store))
-            lacking = "bids"
-            if takes_bids(store.market, prices.day):
-                plans[-1] = plans[-1].with_bids()
+            require_own_name(book, plan.asset)
+            return plan.with_bids() if plan.start.is_known else plan
         except EpfError as error:
-            problems.append(f"{file.name} has no {lacking}. {error}")
-    return plans
+            self.morning.problems.append(f"{_file_name(plan.asset)} has no bids. {error}")
+            return plan
+
+    def _takes_bids(self) -> bool:
+        """A market of the user's own may be one in which nobody means to bid."""
+        try:
+            order_limits(self.market, self.tomorrow, self.exchange)
+        except UnknownLimitsError as error:
+            (self.morning.problems if self.market.name in ZONES else self.morning.notes).append(
+                f"There are no bids. {error}"
+            )
+            return False
+        return True
+
+    def _recall_bids(self, plans: list[Plan]) -> list[Plan]:
+        """After gate closure, the bids are those in the book. Their files are rewritten only if gone."""
+        if not self._takes_bids():
+            return plans
+        book, day, closed = Book(self.store), self.tomorrow, closed_line(self.market, self.tomorrow)
+        entries = {
+            one.name: entry
+            for one in self.assets
+            if (entry := book.entry(one.name, day)) and entry.has_traded
+        }
+        if lacking := [asset.name for asset in self.assets if asset.name not in entries]:
+            self.morning.problems.append(
+                f"{closed}, and the book has no bids of {', '.join(lacking)} for that day."
+            )
+        booked = {name: bids for name, entry in entries.items() if (bids := entry.bids) is not None}
+        if not booked:
+            return plans
+        self.morning.notes.append(f"{closed}. The bids are those that were booked.")
+        minutes = {entries[name].minutes for name in booked}
+        if len(minutes) == 1:
+            limits = order_limits(self.market, day, self.exchange)
+            self._write_bids(
+                Bids(booked, day, self.market.timezone, min(minutes), limits, self.exchange.price_tick)
+            )
+        return [
+            replace(plan, orders=booked.get(plan.asset.name))
+            if plan.prices.day == day and plan.start.is_known and minutes == {plan.prices.minutes}
+            else plan
+            for plan in plans
+        ]
+
+    def _write_new_bids(self, plans: list[Plan]) -> None:
+        if any(plan.orders is not None for plan in plans):
+            self._write_bids(bids_of(plans))
+
+    def _write_bids(self, bids: Bids) -> None:
+        self.bids = bids.table
+        self._write_table("bids", self.bids)
+        try:
+            self._write(
+                "hand-in", "xlsx", partial(write_workbook, bids.sheets, timezone=self.market.timezone)
+            )
+        except BadInputError as error:
+            self.morning.problems.append(f"There is no workbook to hand in. {error}")
+
+    def _write_table(self, name: str, table: pd.DataFrame) -> None:
+        for suffix in self.store.cache.settings.run.tables:
+            self._write(
+                name, suffix, partial(write_table, table, timezone=self.market.timezone, style=self.csv_style)
+            )
+
+    def _write(self, name: str, suffix: str, write: Callable[[Path], None]) -> None:
+        """A file that is there already stays as it is: it is either right, or could not be removed."""
+        path = self.reports.current(f"{name}.{suffix}", self.live)
+        archived = self.reports.dated(f"{name}.{suffix}", self.known.issued)
+        is_there = path.exists()
+        if self.live and not (is_there and self.reports.has_archived(name, self.known.issued)):
+            write(archived)
+        if not is_there:
+            write(path)
+        self.morning.files.setdefault(name, path)
+
+
+def _file_name(asset: Asset) -> str:
+    return asset.file.name if asset.file else asset.name
+
+
+def booked_earnings(store: Store, known: Known) -> Earnings | None:
+    """Of `[run] units`, and of other assets on the book's newest day, if their files can be read."""
+    book = Book(store)
+    newest = next(book.newest_first(), None)
+    files = [book.file_of(entry) for entry in book.on(newest)] if newest else []
+    assets: dict[str, Asset] = {}
+    for file in filter(None, [*store.cache.settings.asset_files(store.market, store.cache.path), *files]):
+        with suppress(EpfError):
+            asset = read_plant(file, store.market)
+            assets.setdefault(asset.name, asset)
+    return recent_earnings(list(assets.values()), book, known)

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from epf_cli.anomalies.detection import detect
+from epf_cli.anomalies.detection import detect, with_region
 from epf_cli.anomalies.limits import Limits
-from epf_cli.anomalies.region import with_region
 from epf_cli.cache.coverage import coverage
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
@@ -23,10 +22,10 @@ from epf_cli.explanation.anomalies import explain_anomalies
 from epf_cli.forecasting import from_cache
 from epf_cli.forecasting.archive import archive
 from epf_cli.forecasting.chances import Chances
-from epf_cli.forecasting.doubts import doubted_inputs
 from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.forecasting.freshness import no_prices, stale_inputs
 from epf_cli.forecasting.from_cache import Issued
+from epf_cli.forecasting.price_series import missing_prices, price_series
 from epf_cli.forecasting.saved_state import SavedMemo
 from epf_cli.market import clock
 from epf_cli.market.choices import CsvStyle
@@ -110,6 +109,7 @@ class _Run:
 
     def _steps(self, delivery: intake.Delivery | Exception) -> Morning:
         store, options = self.store, self.options
+        self.problems += self.reports.remove_past_auctions(self.live)
         if options.sources is not None:
             with self._optional("The fetch failed"):
                 self._take(delivery)
@@ -126,7 +126,7 @@ class _Run:
                 store.keep_result("forecast", forecast.table)
         chances = Chances(forecast)
         morning = Morning(forecast, choice, self.live, chances, Limits.after(known).high, self.problems)
-        morning.notes += [*doubted_inputs(forecast)[1], *self.delivery.notes]
+        morning.notes += self.delivery.notes
         morning.label, morning.overview = store.cache.settings.run.note, options.overview
         alerts = raised_alerts(store, chances, clock.market_day(known.issued, self.timezone))
         morning.alerts = [asdict(alert) for alert in alerts]
@@ -168,15 +168,8 @@ class _Run:
 
     def _add_background(self, morning: Morning, data: MarketData) -> None:
         store, forecast, known = self.store, morning.forecast, morning.forecast.known
-        if store.cache.settings.run.units:
-            with self._optional("The assets have no schedule"):
-                from epf_cli.operations.assets import dispatch_assets  # SciPy's solver is slow to load.
-
-                if assets := dispatch_assets(
-                    store, forecast, self.reports, self.live, self.options.csv_style
-                ):
-                    morning.schedule, self.bids = assets, assets.tables.get("bids")
-                    self.problems += assets.stale
+        if store.cache.settings.asset_files(store.market, store.cache.path):
+            self._trade(morning)
         with self._optional("The drivers are missing"):
             morning.drivers = drivers_table(forecast)
             if self.options.model == DEFAULT_MODEL:
@@ -195,6 +188,18 @@ class _Run:
                 name: self.delivery.credits.get(name) or service(name).terms(store.market)
                 for name in sorted(fetched)
             }
+
+    def _trade(self, morning: Morning) -> None:
+        from epf_cli.operations.assets import TradingDay  # SciPy's solver is slow to load.
+
+        trading = TradingDay(self.store, morning, self.reports, self.options.csv_style)
+        with self._optional("The assets have no schedule"):
+            trading.schedule_and_bid()
+        self.bids = trading.bids
+        with self._optional("The assets have no nomination"):
+            trading.settle()
+        with self._optional("The assets' earnings are missing"):
+            morning.earnings = trading.earnings()
 
     def _add_anomalies(self, morning: Morning, data: MarketData) -> None:
         """Judges again all the days that a fetch may have corrected. An event is news for one day."""
@@ -225,14 +230,19 @@ class _Run:
                 write_table(table, path, self.timezone, self.options.csv_style)
 
         if self.options.workbook_copy:
-            with self._optional(f"{self.options.workbook_copy} was not written. Perhaps Excel has it open"):
+            with self._optional(f"{self.options.workbook_copy} was not written"):
                 write(self.options.workbook_copy)
         for suffix in suffixes:
             if self.live and not (path := self.reports.dated(suffix, issued)).exists():
                 write(path)
             path = self.reports.current(suffix, self.live)
-            with self._optional(f"{path} holds an earlier forecast, perhaps because Excel has it open"):
+            with self._optional(f"{path} was not updated"):
                 write(path)
+        path = self.reports.current("prices.json", self.live)
+        with self._optional(f"{path} was not updated"):
+            series = price_series(morning.forecast, per_kwh=True)
+            self.problems += missing_prices(series, morning.forecast)
+            write_table(series, path, self.timezone)
         if self.options.page_copy:
             with self._optional(f"{self.options.page_copy} still holds an earlier page"):
                 write_morning(morning, self.options.page_copy)
@@ -243,6 +253,7 @@ class _Run:
         self.journal.page, self.journal.anomalies_shown = str(morning.page), self.shown
 
     def _end(self, exit_code: int) -> None:
+        self.problems[:] = dict.fromkeys(self.problems)
         for problem in self.problems:
             self.log.warning(problem)
         self.log.info("Ended with exit code %d.", exit_code)

@@ -9,6 +9,7 @@ from epf_cli.cache.prepared import zone_data
 from epf_cli.cache.store import Store
 from epf_cli.data.credibility.wording import doubt_sentences
 from epf_cli.data.view import arrived
+from epf_cli.errors import EpfError
 from epf_cli.evaluation.live import live_record
 from epf_cli.forecasting.archive import archive_index
 from epf_cli.forecasting.doubts import recent_doubts
@@ -46,7 +47,17 @@ def status(store: Store, online: bool = False, sources: Sequence[str] = ()) -> S
         from epf_cli.sources.services.probing import probe
 
         probes = [asdict(found) for found in probe(store, sources_for(store.market, sources))]
-    return Status(store.market, store.cache.path, held, len(issued), last_run, record, probes, warnings)
+    earnings = None
+    if data.price_days and (store.path / "book").exists():
+        from epf_cli.operations.assets import booked_earnings  # SciPy's solver is slow to load.
+
+        try:
+            earnings = booked_earnings(store, known)
+        except EpfError as error:
+            warnings.append(f"The assets' earnings are missing. {error}")
+    return Status(
+        store.market, store.cache.path, held, len(issued), last_run, record, earnings, probes, warnings
+    )
 
 
 def _usual_model(issued: list[tuple[datetime, str]]) -> str:

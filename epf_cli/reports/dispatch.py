@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.dispatch.asset import Asset
-from epf_cli.dispatch.costs import Cost, by_net_value
-from epf_cli.dispatch.descriptions import ChpUnit, Storage, Unit
+from epf_cli.dispatch.costs import Cost, Quote, by_net_value
+from epf_cli.dispatch.descriptions import ChpUnit, State, Storage, Unit
 from epf_cli.dispatch.limits import limits_during
-from epf_cli.dispatch.orders import MOST_BLOCK_MW
-from epf_cli.dispatch.planning import Plan, risk
+from epf_cli.dispatch.orders import group_count, order_names
+from epf_cli.dispatch.planning import Plan, first_day_risk, risk
 from epf_cli.market import clock
-from epf_cli.market.auction import gate_closure
+from epf_cli.reports.day_times import clock_times, spells
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted, percent, short_day
 
 if TYPE_CHECKING:
@@ -43,33 +43,49 @@ FORMATS = {
 }
 QUOTE_NAMES = {"gas_price": "gas", "fuel_price": "fuel", "co2_price": "carbon"}
 PARADOX = "A real auction can reject a block that is in the money, which is called paradoxical rejection."
-_MOST_SPELLS = 4
+_STATE_SOURCES = {
+    "dated": "That is its file's [state].",
+    "undated": "That state has no date. It is the file's, since no day in the book gives one.",
+    "carried over": "That follows from the day before in the book.",
+    "unknown": "That is a guess, since its state is unknown.",
+}
 
 
-def plans_report(plans: Sequence[Plan], stale: Sequence[str] = (), live: bool = False) -> Report:
-    """The first block is the verdict. `stale` is about the forecast, and `live` bids are to be placed."""
+def plans_report(plans: Sequence[Plan], stale: Sequence[str] = ()) -> Report:
+    """The first block is the verdict on the first day. `stale` is about the forecast."""
     prices, market = plans[0].prices, plans[0].asset.market
     model, issued = prices.table[["model", "issued"]].iloc[0]
-    own, whole = [_summary(plan) for plan in plans], risk(plans)
+    own, whole, first_day = [_summary(plan) for plan in plans], risk(plans), first_day_risk(plans)
+    bidding = [plan for plan in plans if plan.orders is not None]
+    blocks: list[Block] = [Text(_first_day_verdict(plans))]
     if len(plans) == 1:
-        title, blocks = f"Schedule of {plans[0].asset.name} in {market.name}", _asset_blocks(plans[0])
+        title = f"Schedule of {plans[0].asset.name} in {market.name}"
     else:
-        title = f"Schedules of {len(plans)} assets in {market.name}"
-        rows = [{"asset": plan.asset.name} | risk([plan]) for plan in plans] + [{"asset": "together"} | whole]
-        blocks = [
-            Text(f"The {len(plans)} assets have an expected margin of {_margin(whole, market.currency)}"),
-            _table("Margins", pd.DataFrame(rows)),
-            *(block for plan in plans for block in _asset_blocks(plan)),
+        title, names = (
+            f"Schedules of {len(plans)} assets in {market.name}",
+            [plan.asset.name for plan in plans],
+        )
+        portfolios = [*([plan] for plan in plans), plans]
+        first, all_days = (
+            pd.DataFrame(map(figures, portfolios), pd.Index([*names, "together"], name="asset")).reset_index()
+            for figures in (first_day_risk, risk)
+        )
+        blocks += [
+            _table(f"Margins on {short_day(prices.day)}", first),
+            Text(
+                f"By their schedules {_span(plans[0])}, the {len(plans)} assets have an expected margin of "
+                f"{_margin(whole, market.currency)}"
+            ),
+            _table(f"Margins of the schedules {_span(plans[0])}", all_days),
         ]
-    closure, bidding = gate_closure(market, prices.day), [plan for plan in plans if plan.orders is not None]
+    blocks += [block for plan in plans for block in _asset_blocks(plan)]
     notes = [
         f"Optimised up to {clock.describe(plans[0].horizon.end, market.timezone)}, on the "
         f"{'mean ' * prices.has_mean}prices of {model}, issued {clock.describe(issued, market.timezone)}.",
-        f"Margins are in {market.currency}, after start costs and wear, if the schedule is kept.",
+        f"Margins are in {market.currency}, after start costs and wear.",
         not prices.has_bands
         and "There are no risk figures, since the forecast lacks some or all of q05 to q95.",
         any(one.group for plan in bidding for one in plan.orders or ()) and PARADOX,
-        bidding and live and clock.now() > closure and f"Bidding for {prices.day} has closed.",
     ]
     summary = {
         "market": market.name,
@@ -79,6 +95,7 @@ def plans_report(plans: Sequence[Plan], stale: Sequence[str] = (), live: bool = 
         "currency": market.currency,
         "optimised_on": "mean" if prices.has_mean else "forecast",
         **(own[0] if len(plans) == 1 else whole),
+        "tomorrow": own[0]["tomorrow"] if len(plans) == 1 else {"day": prices.day} | first_day,
         "assets": own,
     }
     return Report(
@@ -101,7 +118,7 @@ def maintenance_report(
         blocks += [
             Text(
                 f"{hours} h off cost {plan.asset.name} least from {clock.describe(start, market.timezone)}: "
-                f"{cost:,.0f} {market.currency}."
+                f"{cost:,.0f} {market.currency} of its margin {_span(plan)}."
             ),
             _table("The cheapest window that starts on each day", rows),
             *_limits_table(plan),
@@ -130,7 +147,8 @@ def _stale_lines(plans: Sequence[Plan], others: Sequence[str] = ()) -> tuple[str
         for quote in plan.cost.quotes
         if quote.stale
     )
-    return tuple(dict.fromkeys([*others, *quotes, *(line for plan in plans for line in plan.start.stale)]))
+    states = (plan.start.problem for plan in plans if not plan.start.is_known)
+    return tuple(dict.fromkeys([*states, *others, *quotes]))
 
 
 def fuel_warnings(assets: Iterable[Asset]) -> tuple[str, ...]:
@@ -148,15 +166,16 @@ def fuel_warnings(assets: Iterable[Asset]) -> tuple[str, ...]:
 
 def _summary(plan: Plan) -> dict[str, Any]:
     description, state = plan.asset.description, plan.start.state
-    values = dict(state) | {"on": state.running}
+    basis = {"day": plan.prices.day, "basis": "schedule" if plan.orders is None else "bids"}
     return {
         "unit": plan.asset.name,
         "kind": description.kind,
         "decision": _decision(plan),
+        "tomorrow": basis | first_day_risk([plan]) | _volumes(plan),
         "marginal_cost": plan.cost.per_mwh,
         "fuel_prices": [asdict(quote) for quote in plan.cost.quotes],
         "state": {"time": plan.start.time, "source": plan.start.source}
-        | {key: values[key] for key in description.state_keys},
+        | state.values(description.state_keys),
         "limits": _limits(plan),
         **plan.total,
         "runs": plan.runs,
@@ -167,11 +186,11 @@ def _summary(plan: Plan) -> dict[str, Any]:
 
 def _asset_blocks(plan: Plan) -> list[Block]:
     name, schedule = plan.asset.name, plan.schedule
-    blocks: list[Block] = [Text(_verdict(plan)), Text(_decision(plan))]
+    blocks: list[Block] = [Text(f"{name}, {_decision(plan)}"), Text(_verdict(plan))]
     if not plan.is_thermal:
         blocks.append(_table(f"Days of {name}", plan.days.drop(columns=["starts", "expected_price"])))
     elif len(plan.runs):
-        blocks.append(_table(f"Runs of {name}", plan.runs.drop(columns="starts")))
+        blocks.append(_table(f"Runs of {name}, each with its own margin", plan.runs.drop(columns="starts")))
     output, running = pd.Series(schedule.output_mw, schedule.times), plan.is_thermal and len(plan.runs)
     notes = [
         *_assumptions(plan),
@@ -183,10 +202,10 @@ def _asset_blocks(plan: Plan) -> list[Block]:
         and schedule.on[0]
         and plan.start.state.running
         and "The first run is under way, and bears no start cost.",
-        running and schedule.on[-1] and "The last run is cut off where the forecast ends.",
-        plan.orders is not None
-        and plan.asset.most_mw > MOST_BLOCK_MW
-        and f"Its bids are limit orders, since no block may exceed {MOST_BLOCK_MW} MW.",
+        running and schedule.on[-1] and "The last run's figures end where the forecast does.",
+        plan.orders
+        and plan.asset.most_mw > (largest := plan.prices.exchange.block_mw)
+        and f"Its bids are limit orders, since no block may exceed {largest:g} MW.",
     ]
     chart = Chart(f"Output of {name}, and the price", partial(_chart, plan), output if output.any() else None)
     return [*blocks, *_limits_table(plan), *_bids_table(plan), chart, _notes(notes)]
@@ -218,32 +237,64 @@ def _limits_table(plan: Plan) -> list[Block]:
 def _bids_table(plan: Plan) -> list[Block]:
     if not plan.orders:
         return []
-    bids, step = plan.bids, pd.Timedelta(minutes=plan.prices.minutes)
-    orders = bids.assign(until=bids["time"] + step, MWh=bids["quantity_mw"] * plan.horizon.step)
-    columns = {"type": "first", "time": "first", "until": "last", "MWh": "sum", "limit_price": "first"}
-    rows = orders.groupby("order", sort=False).agg(columns).reset_index()
-    rows["order"] = rows["order"].str.removeprefix(f"{plan.asset.name} {plan.prices.day} ")
-    rows = rows.rename(columns={"time": "from", "limit_price": "limit"})
-    ends = rows["until"].dt.tz_convert(plan.asset.market.timezone)
-    rows["until"] = ends.dt.strftime("%H:%M").replace("00:00", "24:00")
-    formats = {"from": "%H:%M", "MWh": ",.1f"}
-    return [Table(f"Bids of {plan.asset.name} for {plan.prices.day}", rows, formats, page_only=True)]
+    auction, clocks, rows = plan.prices.auction, _clocks(plan), []
+    for (name, group), one in zip(
+        order_names(plan.asset.name, plan.prices.day, plan.orders), plan.orders, strict=True
+    ):
+        sizes = np.abs(one.quantity_mw[one.quantity_mw != 0])
+        at_any_price = one.takes_any_price(auction.floor, auction.cap)
+        rows.append(
+            {
+                "order": name.removeprefix(f"{plan.asset.name} {plan.prices.day} "),
+                "type": "block" if group else "limit",
+                "side": "sell" if one.sells else "buy",
+                "when": spells(one.quantity_mw != 0, clocks, most=len(clocks)),
+                "MW": " to ".join(dict.fromkeys(f"{size:,g}" for size in (sizes.min(), sizes.max()))),
+                "MWh": sizes.sum() * plan.horizon.step,
+                "price": "at any price"
+                if at_any_price
+                else f"{one.limit_price:.2f} or {'more' if one.sells else 'less'}",
+            }
+        )
+    title = f"Bids of {plan.asset.name} for {plan.prices.day}"
+    return [Table(title, pd.DataFrame(rows), {"MWh": ",.1f"}, page_only=True)]
+
+
+def _clocks(plan: Plan) -> list[str]:
+    return clock_times(plan.horizon.times[: plan.prices.day_rows], plan.asset.market.timezone)
+
+
+def _span(plan: Plan) -> str:
+    first, last = plan.prices.day, clock.market_day(plan.horizon.times[-1], plan.asset.market.timezone)
+    return f"on {short_day(first)}" if first == last else f"from {short_day(first)} to {short_day(last)}"
+
+
+def _first_day_verdict(plans: Sequence[Plan]) -> str:
+    bids = [plan.orders is not None for plan in plans]
+    basis = (
+        "bids" if all(bids) else "bids and schedules" if any(bids) else "schedules" if len(plans) > 1 else ""
+    )
+    whose = plans[0].asset.name if len(plans) == 1 else f"the {len(plans)} assets"
+    subject = f"the {basis} of {whose} have" if basis else f"the schedule of {whose} has"
+    margin = _margin(first_day_risk(plans), plans[0].asset.market.currency)
+    return f"On {short_day(plans[0].prices.day)}, {subject} an expected margin of {margin}"
 
 
 def _verdict(plan: Plan) -> str:
-    name, total = plan.asset.name, plan.total
+    """Of the whole schedule."""
+    should, total = f"At the expected prices {_span(plan)}, {plan.asset.name} should", plan.total
     margin = _margin(total, plan.asset.market.currency)
     if isinstance(plan.asset.description, Storage):
         if plan.runs.empty:
-            return f"{name} should rest: no spread that it can use is expected to cover its losses and wear."
+            return f"{should} rest: no spread that it can use covers its losses and wear."
         work = f"buy {total['bought_mwh']:,.0f} MWh and sell {total['energy_mwh']:,.0f} MWh"
     elif not plan.runs.empty:
         work = f"run for {total['hours']:g} h in {counted(len(plan.runs), 'run')}"
     elif plan.is_thermal:
-        return f"{name} should stay off: no run that it can make is expected to cover its costs."
+        return f"{should} stay off: no run that it can make covers its costs."
     else:
         work = "stay off and leave the heat to its boilers and store"
-    return f"{name} should {work}, for an expected margin of {margin}"
+    return f"{should} {work}, for an expected margin of {margin}"
 
 
 def _margin(figures: dict[str, float], currency: str) -> str:
@@ -256,76 +307,76 @@ def _margin(figures: dict[str, float], currency: str) -> str:
     )
 
 
+def _volumes(plan: Plan) -> dict[str, float]:
+    """The first day's trades, as means over the price paths."""
+    possible, step = plan.first_day.possible_mw, plan.horizon.step
+    return {
+        "sold_mwh": np.maximum(possible, 0).sum(axis=1).mean() * step,
+        "bought_mwh": np.maximum(-possible, 0).sum(axis=1).mean() * step,
+        "chance_of_selling": (possible > 0).any(axis=1).mean() if plan.prices.has_bands else np.nan,
+    }
+
+
 def _decision(plan: Plan) -> str:
-    """What to do about the next auction."""
-    day = plan.schedule.head(plan.prices.day_rows)
-    if isinstance(plan.asset.description, Storage):
-        actions = {"buy": day.output_mw < 0, "sell": day.output_mw > 0}
-    else:
-        actions = {"run": day.on, "buy for heat": day.output_mw < 0}
-    parts = [f"{verb} {_spells(plan, rows)}" for verb, rows in actions.items() if rows.any()]
-    decision = f"{short_day(plan.prices.day)}: {'; '.join(parts) or 'stay off'}."
+    """What the next auction will have the asset do: by its bids if it has any, and else by its schedule."""
+    day, usual, clocks = short_day(plan.prices.day), plan.first_day.usual_mw, _clocks(plan)
+    actions = {"buy": usual < 0, "sell": usual > 0}
+    trades = "; ".join(f"{verb} {spells(rows, clocks)}" for verb, rows in actions.items() if rows.any())
     if plan.orders is None:
-        return decision
-    groups = [one.group for one in plan.orders if one.group]
-    kinds = [
-        f"{counted(len(groups), 'block')} in {counted(len(set(groups)), 'exclusive group')}"
-        if groups
-        else "",
-        "limit orders" if len(groups) < len(plan.orders) else "",
-    ]
+        unknown = "" if plan.start.is_known else " It has no bids, since its state is unknown."
+        return f"{day}: {trades or 'stay off'}.{unknown}"
     if not plan.orders:
-        return f"{decision} There is nothing to bid."
-    follow = ", so the auction picks the hours" if groups else ""
-    return f"{decision} The bids are {' and '.join(filter(None, kinds))}{follow}."
-
-
-def _spells(plan: Plan, rows: np.ndarray) -> str:
-    edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2)
-    times = plan.horizon.times[0] + pd.to_timedelta(np.arange(len(rows) + 1) * plan.prices.minutes, "min")
-    clocks = [*times.tz_convert(plan.asset.market.timezone).strftime("%H:%M")[:-1], "24:00"]
-    if len(edges) > _MOST_SPELLS:
-        return f"in {len(edges)} spells from {clocks[edges[0, 0]]} to {clocks[edges[-1, 1]]}"
-    return ", ".join(f"{clocks[first]} to {clocks[end]}" for first, end in edges)
+        return f"{day}: stay off. There is nothing to bid."
+    blocks, volumes = sum(one.group is not None for one in plan.orders), _volumes(plan)
+    kinds = (
+        [f"{counted(blocks, 'block')} in {counted(group_count(plan.orders), 'exclusive group')}"]
+        if blocks
+        else []
+    )
+    kinds += ["limit orders"] if blocks < len(plan.orders) else []
+    outlook = f"At the expected prices they {trades or 'trade nothing'}."
+    if plan.prices.has_bands:
+        bought = f" and buy {volumes['bought_mwh']:,.0f}" if volumes["bought_mwh"] else ""
+        outlook = (
+            f"They sell with a chance of {percent(volumes['chance_of_selling'])}, and on average sell "
+            f"{volumes['sold_mwh']:,.0f} MWh{bought}. {outlook}"
+        )
+    return f"{day}: the bids are {' and '.join(kinds)}. {outlook}"
 
 
 def _assumptions(plan: Plan) -> list[object]:
     description, state, market = plan.asset.description, plan.start.state, plan.asset.market
     held, costs = [], f"The wear cost is {plan.cost.per_mwh:.2f} {market.price_unit}."
     if isinstance(description, Unit):
-        since = (
-            f"for {state.hours:g} h by then" if "hours" in state.model_fields_set else "and free to switch"
-        )
+        since = f"for {state.hours:g} h by then" if state.hours < State().hours else "and free to switch"
         held.append(f"be {f'on at {state.output_mw:g} MW' if state.running else 'off'}, {since}")
         costs = _unit_costs(description, plan.cost, market.price_unit)
     if isinstance(description, Storage) or (isinstance(description, ChpUnit) and description.heat_store):
         held.append(f"hold {state.stored_mwh:,.1f} MWh")
-    sources = {
-        "undated": "That state has no date, so every schedule assumes it: give [state] a time.",
-        "carried over": "That follows from the bids for the day before, if they were placed as written.",
-    }
     return [
         f"At {clock.describe(plan.horizon.times[0], market.timezone)}, {plan.asset.name} is taken to "
         f"{', and to '.join(held)}.",
-        sources.get(plan.start.source),
+        _STATE_SOURCES[plan.start.source],
         _limits(plan).empty and "No limit applies.",
         costs,
     ]
 
 
 def _unit_costs(unit: Unit, cost: Cost, price_unit: str) -> str:
-    quotes = " and ".join(
-        f"{QUOTE_NAMES[quote.name]} at {quote.price:g} "
-        f"({f'close of {quote.close_of}' if quote.close_of else 'as given'}"
-        f"{f', still to be multiplied by {quote.factor:.3f} to be net' if quote.factor != 1 else ''})"
-        for quote in cost.quotes
-    )
+    quotes = " and ".join(map(_quote, cost.quotes))
     boiler = isinstance(unit, ChpUnit) and unit.boiler
     return (
         f"The marginal cost is {cost.per_mwh:.2f} {price_unit}"
         f"{f', and that of boiler heat {cost.per_mwh_heat:.2f}' if boiler else ''}"
         f"{quotes and f', with {quotes}'}."
     )
+
+
+def _quote(quote: Quote) -> str:
+    source = f"close of {quote.close_of}" if quote.close_of else "as given"
+    if quote.factor != 1:
+        source += f", which is {quote.price * quote.factor:.2f} by the net calorific value"
+    return f"{QUOTE_NAMES[quote.name]} at {quote.price:g} ({source})"
 
 
 def _chart(plan: Plan) -> "Figure":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from epf_cli.dispatch.replay import PERFECT, Replay
+from epf_cli.dispatch.replay import PERFECT, Replayed
 from epf_cli.market import clock
 from epf_cli.reports.dispatch import FORMATS, HEADINGS, PARADOX, QUOTE_NAMES, fuel_warnings
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 
-def replay_report(result: Replay, warnings: Sequence[str] = ()) -> Report:
+def replay_report(result: Replayed, warnings: Sequence[str] = ()) -> Report:
     names = [asset.name for asset in result.assets]
     market, days, earnings = result.assets[0].market, list(result.costs[names[0]]), result.earnings()
     own = {name: result.earnings(name) for name in names}
@@ -28,7 +28,8 @@ def replay_report(result: Replay, warnings: Sequence[str] = ()) -> Report:
         *(_costs(result, asset.name) for asset in result.assets if asset.description.kind != "battery"),
         *result.notes,
         result.bids is not None
-        and f"Bids were cleared against the real prices, which they did not move. {PARADOX} None was here.",
+        and f"Bids were cleared against the real prices, which they did not move. {PARADOX} "
+        "The replay does not simulate that.",
         *(
             f"{model} had only an older forecast on {counted(count, 'day')}."
             for model, count in result.older_forecasts.items()
@@ -82,7 +83,7 @@ def replay_report(result: Replay, warnings: Sequence[str] = ()) -> Report:
     )
 
 
-def _costs(result: Replay, name: str) -> str:
+def _costs(result: Replayed, name: str) -> str:
     costs = list(result.costs[name].values())
     low, high = (extreme(cost.per_mwh for cost in costs) for extreme in (min, max))
     fuels = " and ".join(
@@ -96,7 +97,7 @@ def _costs(result: Replay, name: str) -> str:
     return f"The marginal cost of {name} was {level} {unit}{fuels and f', with {fuels}'}."
 
 
-def _forgone_chart(result: Replay) -> "Figure":
+def _forgone_chart(result: Replayed) -> "Figure":
     from epf_cli.reports import plots
 
     market = result.assets[0].market

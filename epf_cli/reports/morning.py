@@ -10,8 +10,7 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
-from epf_cli.anomalies.methods import Method
-from epf_cli.anomalies.names import POWER
+from epf_cli.anomalies.names import POWER, Method
 from epf_cli.evaluation.live import Record
 from epf_cli.explanation import wording
 from epf_cli.explanation.anomalies import Story
@@ -25,10 +24,13 @@ from epf_cli.reports.forecast import daily_summary, day_table, fan_chart, foreca
 from epf_cli.reports.inputs import inputs_table, is_late
 from epf_cli.reports.record import record_blocks, record_summary
 from epf_cli.reports.report import Block, Chart, Report, Text, percent, short_day
+from epf_cli.reports.settlement import earnings_blocks, earnings_summary
 from epf_cli.reports.tuned import with_saved_settings
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+    from epf_cli.dispatch.earnings import Earnings
 
 _POWER_COLOURS = {"demand": "#52606d", "wind": "#1a9c8b", "solar": "#e8a317"}
 _STORIES_TOLD = 3
@@ -49,7 +51,14 @@ class Morning:
     label: str = ""
     alerts: list[dict[str, Any]] = field(default_factory=list)
     schedule: Report | None = None
-    """Of the market's unit. Its first block is the verdict."""
+    """Of the market's assets. Its first block is the verdict."""
+    unknown_states: list[str] = field(default_factory=list)
+    """How to give each state that is unknown. The page starts with these."""
+    settlement: Report | None = None
+    """Of tomorrow once its results are out, and until then of today. Its first block is the verdict."""
+    earnings: "Earnings | None" = None
+    files: dict[str, Path] = field(default_factory=dict)
+    """Those of `schedule`, `bids`, `hand-in` and `nomination` that there are."""
     drivers: pd.DataFrame | None = None
     changes: list[Block] | None = None
     checked_from: date | None = None
@@ -92,6 +101,8 @@ class Morning:
             "spike_level": self.spike_level,
             "alerts": self.alerts,
             "schedule": self.schedule and self.schedule.summary,
+            "settlement": self.settlement and self.settlement.summary,
+            "earnings": earnings_summary(self.earnings),
             "anomalies": [
                 {name: getattr(story, name) for name in ("start", "hours", "kind", "price", "first_driver")}
                 for story in self.stories
@@ -100,6 +111,12 @@ class Morning:
             "notes": self.notes,
             "stale": self.problems,
         }
+
+    @property
+    def verdicts(self) -> list[str]:
+        """What was traded for tomorrow, if the results are out, and what the next auction may bring."""
+        reports = [self.settlement if "nomination" in self.files else None, self.schedule]
+        return [block.text for report in reports if report and isinstance(block := report.blocks[0], Text)]
 
     @property
     def alert_lines(self) -> list[str]:
@@ -115,14 +132,15 @@ class Morning:
 def morning_report(morning: Morning) -> Report:
     """For the terminal."""
     report = morning.of_forecast
-    verdict = morning.schedule.blocks[:1] if morning.schedule else []
     lines = [
+        *morning.verdicts,
+        *(line for line in morning.unknown_states if line not in morning.problems),
         *(f"Alert. {line}" for line in morning.alert_lines),
         *(f"New anomaly: {wording.heading(story, morning.market)}." for story in morning.stories),
         *morning.notes,
         f"The page is {morning.page}",
     ]
-    return replace(report, blocks=[*report.blocks, Text(""), *verdict, *map(Text, lines)])
+    return replace(report, blocks=[*report.blocks, Text(""), *map(Text, lines)])
 
 
 def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> None:
@@ -131,7 +149,6 @@ def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> 
     market, known = morning.market, morning.forecast.known
     timezone, stories, inputs = market.timezone, morning.stories, morning.inputs
     power = _expected_power(morning)
-    bids = morning.schedule.summary.get("bids_file") if morning.schedule else None
     context = {
         "title": f"{market.name} day-ahead prices",
         "morning": morning,
@@ -154,7 +171,9 @@ def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> 
         else inputs_table("", inputs.drop(columns="first"), "%a %d %b %H:%M"),
         "late_rows": [] if inputs is None else list(np.flatnonzero(is_late(inputs))),
         "behind": [] if inputs is None else _behind(inputs),
-        "bids": Path(bids).name if bids and Path(bids).parent == path.parent else None,
+        "files": {name: file.name for name, file in morning.files.items() if file.parent == path.parent},
+        "problems": [line for line in morning.problems if line not in morning.unknown_states],
+        "earnings": earnings_blocks(morning.earnings, market.currency),
         "overview": _way_up(path, morning.overview),
         "day": short_day,
         "hour": partial(_hour, timezone=timezone),

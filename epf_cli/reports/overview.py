@@ -13,7 +13,7 @@ import pandas as pd
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.reports.morning import Morning
-from epf_cli.reports.report import Chart, Table, Text, percent, short_day
+from epf_cli.reports.report import Chart, Table, percent, short_day
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -40,7 +40,6 @@ class Headline:
     @classmethod
     def of(cls, morning: Morning) -> "Headline":
         assert morning.page is not None
-        verdict = morning.schedule.blocks[:1] if morning.schedule else []
         return cls(
             morning.market,
             morning.forecast.known.issued,
@@ -50,10 +49,7 @@ class Headline:
             morning.spike_level,
             morning.forecast.table.set_index("time")["forecast"],
             tuple(morning.problems),
-            (
-                *(block.text for block in verdict if isinstance(block, Text)),
-                *(f"Alert. {line}" for line in morning.alert_lines),
-            ),
+            (*morning.verdicts, *(f"Alert. {line}" for line in morning.alert_lines)),
         )
 
 

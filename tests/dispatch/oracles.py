@@ -1,7 +1,7 @@
 """The rules as the manual words them, and searches for the best schedule that use no solver."""
 
 from collections import defaultdict
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -34,20 +34,42 @@ def random_limits(rng, horizon, most, duties=True):
     return pd.DataFrame({"time": times, "until": until, "min_mw": low, "max_mw": high})
 
 
-def unit_allows(outputs, unit, step, state=None):
-    """An output is a number of MW, or OFF."""
-    state = state or unit.state
+def overridden(unit, step, limits):
+    """The rows whose limit a running unit cannot meet, however soon it winds down from its state."""
+    rows, output, hours = set(), unit.state.output_mw, unit.state.hours
+    ramp = (unit.ramp_mw_per_hour or np.inf) * step
+    for row, high in enumerate(limits["max_mw"] if unit.state.running else ()):
+        if hours + row * step >= unit.min_up_hours and output <= max(ramp, unit.min_load_mw):
+            break
+        if high < unit.min_load_mw or not high:
+            return rows | {row}
+        if (output := max(output - ramp, unit.min_load_mw)) > high:
+            rows, output = rows | {row}, high
+    return rows
+
+
+def unit_allows(outputs, unit, step, trips=()):
+    """An output is a number of MW, or OFF. In the rows of `trips`, it may fall at once."""
+    state = unit.state
     before = state.output_mw if state.running else OFF
     ramp = (unit.ramp_mw_per_hour or np.inf) * step
-    for old, new in pairwise([before, *outputs]):
+    for row, (old, new) in enumerate(pairwise([before, *outputs])):
         reach = max(ramp, unit.min_load_mw) if OFF in (old, new) else ramp
-        if abs((new or 0) - (old or 0)) > reach + SLACK:
+        rise = (new or 0) - (old or 0)
+        if (rise if row in trips else abs(rise)) > reach + SLACK:
             return False
         if new is not OFF and not unit.min_load_mw - SLACK <= new <= unit.capacity_mw + SLACK:
             return False
-    lengths = [(before is not OFF, state.hours), *((mw is not OFF, step) for mw in outputs)]
-    spells = [(on, sum(hours for _, hours in spell)) for on, spell in groupby(lengths, lambda pair: pair[0])]
-    return all(hours >= (unit.min_up_hours if on else unit.min_down_hours) for on, hours in spells[:-1])
+    running, hours = before is not OFF, state.hours
+    for row, mw in enumerate(outputs):
+        if running == (mw is OFF):
+            if hours < (unit.min_up_hours if running else unit.min_down_hours) and not (
+                running and row in trips
+            ):
+                return False
+            running, hours = not running, 0
+        hours += step
+    return True
 
 
 def within_limits(outputs, limits):
@@ -55,15 +77,17 @@ def within_limits(outputs, limits):
     return ((limits["min_mw"] - SLACK <= outputs) & (outputs <= limits["max_mw"] + SLACK)).all()
 
 
-def unit_moves(unit, step, state, low, high):
+def unit_moves(unit, step, state, low, high, trips=False):
     """From (output, hours on or off), each next state in whole MW, with its start cost."""
     old, hours = state
     ramp, settled = (unit.ramp_mw_per_hour or np.inf) * step, max(unit.min_up_hours, unit.min_down_hours)
     for new in [OFF] * (low == 0) + [mw for mw in range(low, high + 1) if high and mw >= unit.min_load_mw]:
         switches = (new is OFF) != (old is OFF)
-        if switches and hours < (unit.min_up_hours if new is OFF else unit.min_down_hours):
+        falls = trips and old is not OFF and (new or 0) <= old
+        must_wait = switches and not (falls and (high < unit.min_load_mw or not high))
+        if must_wait and hours < (unit.min_up_hours if new is OFF else unit.min_down_hours):
             continue
-        if abs((new or 0) - (old or 0)) <= (max(ramp, unit.min_load_mw) if switches else ramp):
+        if falls or abs((new or 0) - (old or 0)) <= (max(ramp, unit.min_load_mw) if switches else ramp):
             yield (
                 (new, min(step + hours * (not switches), settled)),
                 unit.start_cost * (switches and old is OFF),
@@ -100,7 +124,7 @@ def storage_allows(outputs, storage, horizon, limits):
     )
 
 
-def heat_allows(schedule, unit, demand):
+def heat_allows(schedule, unit, demand, trips=()):
     """Whether the flows that a CHP plant's schedule states add up, and keep within its parts' sizes."""
     step, store, rows = schedule.minutes / 60, unit.heat_store, len(schedule.times)
     chp, boiler, electric, stored = (
@@ -119,7 +143,7 @@ def heat_allows(schedule, unit, demand):
         (np.abs(released), 0, store.power_mw if store else 0),
     ]
     outputs = [mw if on else OFF for mw, on in zip(chp, schedule.on, strict=True)]
-    return unit_allows(outputs, unit, step) and all(
+    return unit_allows(outputs, unit, step, trips) and all(
         low - 1e-4 <= values.min() and values.max() <= high + 1e-4 for values, low, high in ranges
     )
 

@@ -71,12 +71,12 @@ def battery(file="battery.toml", **changes):
     return file
 
 
-def chp(**changes):
+def chp(file="chp.toml", **changes):
     keys = {
         **{"kind": "chp", "capacity_mw": 20, "min_load_mw": 5, "start_cost": 0, "min_up_hours": 1},
         **{"heat_per_mwh": 1, "heat_demand": 10, "boiler": {"heat_mw": 30, "marginal_cost": 20}},
     }
-    return asset("chp.toml", **keys | changes)
+    return asset(file, **keys | changes)
 
 
 def banded(table, scale=20):

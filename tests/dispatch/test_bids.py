@@ -1,9 +1,12 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
+from epf_cli.cache.exchange import Exchange
 from epf_cli.dispatch.battery import Battery
 from epf_cli.dispatch.chp import Chp
 from epf_cli.dispatch.costs import Cost
@@ -16,15 +19,18 @@ from tests.dispatch.oracles import (
     OFF,
     cleared,
     heat_allows,
+    overridden,
     random_horizon,
     random_limits,
     storage_allows,
     unit_allows,
     within_limits,
 )
-from tests.dispatch.support import asset, banded, battery, chp, issued_for, one_day, random_unit, saved
+from tests.dispatch.support import asset, banded, battery, chp, filed, issued_for, one_day, random_unit, saved
+from tests.support import Epf
 
 FLOOR, CAP = -500, 4000
+STRICT = Exchange(price_tick=0.1, lot_mw=0.05, blocks_per_group=5, unbroken_blocks=True)
 
 
 def random_thermal(rng, horizon):
@@ -61,21 +67,25 @@ def random_chp(rng, horizon):
 
 def delivers(asset, position, horizon):
     unit = asset.description
+    schedule = asset.deliver(position, horizon[: len(position)], unit.state)
+    if not np.allclose(schedule.output_mw, position, atol=1e-5):
+        return False
     if isinstance(asset, Battery):
         return storage_allows(position, unit, horizon, asset.limits)
+    trips = overridden(unit, horizon.step, asset.limits)
     if isinstance(asset, Chp):
-        schedule = asset.deliver(position, horizon, unit.state)
-        return (
-            np.allclose(schedule.output_mw, position, atol=1e-5)
-            and heat_allows(schedule, unit, np.full(len(position), 2.43))
-            and within_limits(schedule.details["chp_mw"], asset.limits)
+        return heat_allows(schedule, unit, np.full(len(position), 2.43), trips) and within_limits(
+            schedule.details["chp_mw"], asset.limits
         )
-    outputs = [mw or OFF for mw in position]
-    return unit_allows(outputs, unit, horizon.step) and within_limits(outputs, asset.limits)
+    # Only a unit without a minimum load can be on without output.
+    outputs = [mw if on else OFF for mw, on in zip(position, schedule.on, strict=True)]
+    return unit_allows(outputs, unit, horizon.step, trips) and within_limits(outputs, asset.limits)
 
 
-def keeps_to_the_exchanges_rules(bids):
-    lots, ticks = bids["quantity_mw"] * 10, bids["limit_price"] * 100
+def keeps_to_the_exchanges_rules(bids, exchange):
+    lots, ticks = bids["quantity_mw"] / exchange.lot_mw, bids["limit_price"] / exchange.price_tick
+    blocks = bids[bids["type"] == "block"].groupby("order")["time"]
+    gaps = (times.diff().nunique() > 1 for _, times in blocks)
     orders = bids.assign(selling=bids["quantity_mw"] > 0).groupby("order")
     return (
         np.allclose(lots, lots.round(), rtol=0, atol=1e-9)
@@ -83,7 +93,8 @@ def keeps_to_the_exchanges_rules(bids):
         and bids["limit_price"].between(FLOOR, CAP).all()
         and (orders[["limit_price", "selling", "type"]].nunique() == 1).all(axis=None)
         and (bids["group"].notna() == (bids["type"] == "block")).all()
-        and (bids.groupby("group")["order"].nunique() <= 24).all()
+        and (bids.groupby("group")["order"].nunique() <= exchange.blocks_per_group).all()
+        and not (exchange.unbroken_blocks and any(gaps))
         and bids["group"].nunique() <= 4
     )
 
@@ -102,9 +113,10 @@ def test_whatever_the_prices_the_asset_can_deliver(kind, cases, orders):
         except BadInputError:
             continue
         paths = horizon.price[:rows] + rng.normal(0, 20, (40, rows)) + rng.normal(0, 20, (40, 1))
-        offered = one.orders(Auction(FLOOR, CAP, paths), horizon, one.description.state)
+        exchange = STRICT if seed % 3 == 2 else Exchange()
+        offered = one.orders(Auction(FLOOR, CAP, paths, exchange), horizon, one.description.state)
         bids, positions = orders_table("test", None, horizon.times[:rows], offered), set()
-        assert keeps_to_the_exchanges_rules(bids), seed
+        assert keeps_to_the_exchanges_rules(bids, exchange), seed
         wild = [np.full(rows, FLOOR), np.full(rows, CAP), rng.choice([FLOOR, CAP], rows)]
         for number, paid in enumerate([*paths[:6], *rng.normal(0, 100, (4, rows)), *wild]):
             position = accepted(offered, paid)
@@ -153,6 +165,65 @@ def test_limit_orders_follow_the_schedule_and_offer_the_rest_at_cost(epf):
     assert set(bids_of(epf, asset(capacity_mw=1000), *forecast)["type"]) == {"limit"}
     swapping = bids_of(epf, chp(orders="limit"), *forecast)
     assert set(swapping["limit_price"]) == {FLOOR, 80 - 20}
+
+
+@pytest.mark.parametrize("plant", [asset, chp])
+def test_without_a_minimum_load_every_hour_is_offered_at_its_cost(epf, plant):
+    keys = {"min_load_mw": 0, "start_cost": 0, "orders": "limit"}
+    bids = bids_of(epf, plant(**keys), *saved(one_day(dict.fromkeys(range(12), -20) | {20: 150})))
+    dear, cheap = (one_day(price).set_index("time")["forecast"] for price in (81, 59))
+    assert set(cleared(bids, dear)) == {100 if plant is asset else 10}
+    assert not cleared(bids, cheap).any()
+
+
+def test_a_plant_whose_blocks_are_all_rejected_pays_no_more_than_for_its_boilers_heat(epf):
+    file = chp(electric_boiler={"heat_mw": 10}, heat_store={"energy_mwh": 30})
+    bids = bids_of(epf, file, *saved(banded(one_day(dict.fromkeys(range(10, 15), -10) | {19: 200}))))
+    blocks, rest = (bids[bids["type"] == kind] for kind in ("block", "limit"))
+    assert len(blocks) and (blocks["quantity_mw"] > 0).all()
+    assert (set(rest["quantity_mw"]), set(rest["limit_price"])) == ({-10}, {20})
+    assert set(rest["time"]).isdisjoint(blocks["time"])
+
+
+def test_the_decision_and_the_risk_are_those_of_the_bids(epf):
+    """A unit that is free to switch is a call option on each hour, whose worth has a closed form."""
+    peaker = asset(min_load_mw=0, start_cost=0, min_up_hours=0, min_down_hours=0, orders="limit")
+    line = ("dispatch", peaker, *saved(banded(one_day(70))))
+    kept, bid = epf.summary(*line), epf.summary(*line, "--bids", "bids.csv")
+    assert (kept["decision"], kept["tomorrow"]["expected_margin"]) == ("Wed 12 Jun: stay off.", 0)
+    assert "stay off" not in bid["decision"] and bid["tomorrow"]["loss_chance"] == 0
+    assert bid["tomorrow"]["sold_mwh"] == pytest.approx(2400 * norm.sf(0.5), rel=0.1)
+    option = 2400 * (20 * norm.pdf(0.5) - 10 * norm.sf(0.5))
+    assert bid["tomorrow"]["expected_margin"] == pytest.approx(option, rel=0.15)
+
+
+def test_scarce_groups_go_to_the_assets_that_gain_most(epf):
+    files = asset("small.toml", capacity_mw=2, min_load_mw=1, start_cost=20), battery(), asset("large.toml")
+    forecast = saved(banded(one_day(dict.fromkeys(range(24), 80) | {3: 20, 4: 25, 18: 140, 19: 150})))
+
+    def groups(settings):
+        epf.cache.mkdir(exist_ok=True)
+        (epf.cache / "epf.toml").write_text(settings, "utf-8")
+        bids = bids_of(epf, *files, *forecast)
+        assert bids["asset"].nunique() == 3
+        return bids.dropna().groupby("asset")["group"].nunique().to_dict()
+
+    assert groups("").keys() == {"small", "battery", "large"}
+    assert groups("[exchange]\ngroups = 1") == {"large": 1}
+    assert sum(groups("[exchange]\ngroups = 1\n[exchange.de]\ngroups = 3").values()) == 3
+    assert groups("[exchange]\ngroups = 0\n[exchange.RS]\ngroups = 3") == {}
+    assert "large" not in groups("[exchange]\nblock_mw = 50")
+
+
+def test_an_uncoupled_zone_has_its_own_gate_and_needs_its_limits(epf):
+    line = ("dispatch", asset(orders="limit"), *filed(one_day(100)), "--bids", "bids.parquet", "--issued")
+    assert "closed at 2024-06-11 11:00" in Epf(epf.cache, "RS")(*line, "2024-06-11T11:30", exit_code=3).stderr
+    montenegro = Epf(epf.cache, "ME")
+    assert "[exchange.ME]" in montenegro.refusal(*line, "latest")
+    assert not Path("bids.parquet").exists()
+    (epf.cache / "epf.toml").write_text("[exchange.ME]\nprice_floor = -50\nprice_ceiling = 900", "utf-8")
+    montenegro(*line, "latest")
+    assert pd.read_parquet("bids.parquet")["limit_price"].min() == -50
 
 
 def test_a_batterys_blocks_let_the_auction_pick_the_hours(epf):

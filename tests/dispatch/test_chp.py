@@ -18,6 +18,7 @@ from tests.dispatch.oracles import (
     best_totals,
     first_state,
     heat_allows,
+    overridden,
     random_horizon,
     random_limits,
     unit_allows,
@@ -63,9 +64,10 @@ def best_margin(asset, horizon, demand):
     for row, gas, electric, cooled in product(range(len(demand)), *boilers, range(int(unit.cooler_mw) + 1)):
         cost, heat = 25 * gas + electric / 0.8 * (horizon.price[row] + 3), gas + electric - cooled
         cheapest[row][heat] = min(cost, cheapest[row].get(heat, np.inf))
+    trips = overridden(unit, step, asset.limits)
 
     def moves(row, state):
-        for new, start_cost in unit_moves(unit, step, state[0], *limits[row]):
+        for new, start_cost in unit_moves(unit, step, state[0], *limits[row], row in trips):
             for level in range(size + 1):
                 rest = demand[row] + level - state[1] - (new[0] or 0)
                 if abs(level - state[1]) <= swing and rest in cheapest[row]:
@@ -87,7 +89,7 @@ def test_schedules_match_a_search_of_every_level():
                 asset.schedule(horizon, unit.state)
             continue
         schedule = asset.schedule(horizon, unit.state)
-        assert heat_allows(schedule, unit, demand), seed
+        assert heat_allows(schedule, unit, demand, overridden(unit, horizon.step, asset.limits)), seed
         assert within_limits(schedule.details["chp_mw"], asset.limits), seed
         assert schedule.margins(horizon.price).sum() == pytest.approx(best, abs=1e-2), seed
         solved.append(len(horizon))
@@ -157,7 +159,7 @@ def test_a_full_store_that_is_of_no_use_moves_no_margin_between_days(epf):
     days = prices("2024-06-12", "2024-06-14")[["time"]].assign(issued=issued_for("2024-06-12"), forecast=50.0)
     plant = read_plant(Path(file), ZONES["DE"])
     horizon = Horizon.of(days.set_index("time")["forecast"], 60, COST)
-    assert list(plant.alternative(horizon, plant.description.state).details["boiler_heat_mw"]) == [10] * 72
+    assert list(plant.alternative(horizon).details["boiler_heat_mw"]) == [10] * 72
 
 
 def test_a_must_run_plant_is_set_against_a_boiler_that_is_large_enough(epf):

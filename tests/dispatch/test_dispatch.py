@@ -16,6 +16,7 @@ from epf_cli.dispatch.planning import plan
 from epf_cli.dispatch.plant import read_plant
 from epf_cli.forecasting.from_cache import forecast
 from epf_cli.models.table import ModelChoice
+from tests.dispatch.oracles import cleared
 from tests.dispatch.support import (
     BERLIN,
     GAS,
@@ -29,6 +30,7 @@ from tests.dispatch.support import (
     one_day,
     saved,
 )
+from tests.operations.support import text_of
 from tests.support import QUANTILES, SAMPLE, prices
 
 
@@ -196,7 +198,7 @@ def test_the_state_is_named_and_a_dated_one_must_be_that_of_the_start(epf):
         assert "no date" not in said(time=time)
     old = said(3, time=date(2024, 6, 11), output_mw=50, hours=2)
     assert "on at 50 MW, for 2 h" in old
-    assert "stale: it is that of 2024-06-11 00:00" in old
+    assert "is unknown" in old and "that of 2024-06-11 00:00" in old
 
 
 def test_a_hubs_quote_costs_the_same_by_either_calorific_value(epf):
@@ -268,10 +270,49 @@ def test_a_name_stays_text_on_the_page(epf):
     assert "<b>A</b>" not in page
 
 
-def test_a_block_that_lasts_to_midnight_ends_at_24_on_the_page(epf):
-    epf("dispatch", asset(), *saved(one_day(100)), "--bids", "bids.csv", "--report", "page.html")
-    cells = re.sub(r"<[^>]*>", " ", Path("page.html").read_text("utf-8"))
-    assert re.search(r"B01\s+block\s+00:00\s+24:00", cells)
+def test_the_page_gives_each_orders_side_spells_size_and_price(epf):
+    forecast = saved(one_day(dict.fromkeys([*range(6), *range(18, 24)], 150)))
+    running = asset(state={"output_mw": 100, "hours": 2})
+    epf("dispatch", running, *forecast, "--bids", "bids.csv", "--report", "page.html")
+    page = text_of(Path("page.html").read_text("utf-8"))
+    assert "L1 limit sell 00:00 to 01:00 40 40.0 at any price" in page
+    assert re.search(
+        r"B01 block sell 00:00 to 06:00, 18:00 to 24:00 60 to 100 1,160.0 8\d\.\d\d or more", page
+    )
+
+
+def test_tomorrows_margin_comes_first_and_every_margin_names_its_span(epf):
+    days = pd.concat([one_day(90), one_day(200, "2024-06-13")]).assign(issued=issued_for("2024-06-12"))
+    lines = epf("dispatch", asset(), asset("twin.toml"), *saved(days)).stdout.splitlines()
+    assert lines[1] == "On Wed 12 Jun, the schedules of the 2 assets have an expected margin of 46,000 EUR."
+    weekly = [line for line in lines[2:] if "margin of" in line]
+    assert len(weekly) == 3 and all("from Wed 12 Jun to Thu 13 Jun" in line for line in weekly)
+
+
+@pytest.mark.parametrize(("column", "value"), [("forecast", 99999), ("forecast", -5000), ("q95", 99999)])
+def test_a_price_that_no_auction_can_give_is_refused(epf, column, value):
+    table = banded(one_day(100))
+    table.loc[7, column] = value
+    assert f"{value} as its {column} for 2024-06-12 07:00" in epf.refusal("dispatch", asset(), *saved(table))
+
+
+def test_an_outage_overrides_the_minimum_run_and_the_ramp_of_the_state(epf):
+    outage = [{"time": "2024-06-12 01:00", "until": "2024-06-12 06:00", "max_mw": 0}]
+    file = asset(state={"output_mw": 100, "hours": 0}, ramp_mw_per_hour=20, limits=outage)
+    line = ("dispatch", file, *saved(one_day(100)), "--bids", "bids.csv")
+    assert list(epf.table(*line)["output_mw"][:8]) == [100, 0, 0, 0, 0, 0, 40, 60]
+    assert "At 2024-06-12 01:00 CEST an outage overrides" in epf(*line).stdout
+
+
+def test_the_hours_to_which_a_start_binds_count_beyond_the_forecast(epf):
+    line = ("dispatch", asset(min_up_hours=72, start_cost=0), *saved(one_day({23: 200})))
+    assert not hours_on(epf.table(*line))
+    for orders in ("limit", "block"):
+        epf(*line, "--bids", "bids.parquet", "--orders", orders)
+        assert not cleared(
+            pd.read_parquet("bids.parquet"), one_day({23: 200}).set_index("time")["forecast"]
+        ).any()
+    assert hours_on(epf.table("dispatch", asset(min_up_hours=72), *saved(one_day({23: 900})))) == [23]
 
 
 def test_days_that_are_over_are_not_scheduled_when_prices_are_late(epf):

@@ -13,6 +13,7 @@ from tests.dispatch.oracles import (
     OFF,
     best_totals,
     first_state,
+    overridden,
     random_horizon,
     random_limits,
     unit_allows,
@@ -38,9 +39,10 @@ def case(seed, whole_days):
 
 def best_margin(asset, horizon):
     unit, limits = asset.description, asset.limits[["min_mw", "max_mw"]].to_numpy().tolist()
+    trips = overridden(unit, horizon.step, asset.limits)
 
     def moves(row, state):
-        for new, cost in unit_moves(unit, horizon.step, state, *limits[row]):
+        for new, cost in unit_moves(unit, horizon.step, state, *limits[row], row in trips):
             yield new, (new[0] or 0) * horizon.price[row] * horizon.step - cost
 
     return max(best_totals(first_state(unit), len(horizon), moves).values(), default=None)
@@ -54,7 +56,8 @@ def test_the_search_matches_trying_every_schedule():
             [OFF] * (low == 0) + [mw for mw in range(low, high + 1) if high]
             for low, high in asset.limits[["min_mw", "max_mw"]].to_numpy().tolist()[:5]
         ]
-        allowed = (each for each in product(*choices) if unit_allows(each, unit, horizon.step))
+        trips = overridden(unit, horizon.step, asset.limits)
+        allowed = (each for each in product(*choices) if unit_allows(each, unit, horizon.step, trips))
         best = max((earned(each, unit, horizon) for each in allowed), default=None)
         assert best_margin(asset, horizon) == pytest.approx(best), seed
 
@@ -71,12 +74,15 @@ def test_schedules_match_the_search():
             continue
         schedule = asset.schedule(horizon, unit.state)
         outputs = [mw if on else OFF for mw, on in zip(schedule.output_mw, schedule.on, strict=True)]
-        assert unit_allows(outputs, unit, horizon.step), seed
+        trips = overridden(unit, horizon.step, asset.limits)
+        assert unit_allows(outputs, unit, horizon.step, trips), seed
+        assert bool(schedule.notes) == bool(trips), seed
         assert within_limits(outputs, asset.limits), seed
         assert earned(outputs, unit, horizon) == pytest.approx(best, abs=1e-3), seed
         assert schedule.margins(horizon.price).sum() == pytest.approx(best, abs=1e-3), seed
         on_paths = asset.best_margins(horizon.price[None], horizon, unit.state)[0]
         assert not on_paths > best + 1e-6, seed
         assert unit.ramp_mw_per_hour or on_paths == pytest.approx(best, abs=0.01), seed
-        outcomes.append("runs" if schedule.on.any() else "off")
+        outcomes.append("overridden" if trips else "runs" if schedule.on.any() else "off")
     assert min(map(outcomes.count, ("impossible", "runs", "off"))) >= 10
+    assert outcomes.count("overridden") >= 3

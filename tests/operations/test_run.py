@@ -105,8 +105,8 @@ def test_a_table_that_excel_holds_open_is_named_and_the_dated_one_is_written(mar
 
     monkeypatch.setattr(Path, "replace", as_on_windows)
     errors = market(*NAIVE_RUN, "-o", "mine.csv", exit_code=3).stderr
-    assert "latest.csv holds an earlier forecast" in errors and "mine.csv was not written" in errors
-    assert "latest.csv holds an earlier forecast" in page_text(market)
+    assert "latest.csv was not updated" in errors and "mine.csv was not written" in errors
+    assert "latest.csv was not updated" in page_text(market)
     assert len(pd.read_csv(report(market, "archive/2026-10-27_1200_CET.csv"))) == 672
     assert not list(market.cache.rglob("*.part"))
 
@@ -139,7 +139,11 @@ def test_a_replay_sees_nothing_later_and_leaves_the_live_files_alone(market):
     )
     market(*replay)
     assert page_text(market, "replay.html") == page
-    assert sorted(path.name for path in report(market).parent.iterdir()) == ["replay.csv", "replay.html"]
+    assert sorted(path.name for path in report(market).parent.iterdir()) == [
+        "replay.csv",
+        "replay.html",
+        "replay.prices.json",
+    ]
     status = market.summary("status")
     assert (status["forecasts"], status["last_run"], Path("told").exists()) == (0, None, False)
 

@@ -1,1 +1,0 @@
-from epf_cli.anomalies.names import Method as Method

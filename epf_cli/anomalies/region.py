@@ -1,1 +1,0 @@
-from epf_cli.anomalies.detection import with_region as with_region
