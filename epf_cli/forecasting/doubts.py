@@ -77,12 +77,21 @@ def _reads(model: Model, doubt: Doubt, known: Known, zone: str = "") -> bool:
     column = f"outlook:{doubt.column}" if doubt.issued else doubt.column
     if zone + column in ("price", *model.inputs_used):
         return True
-    # An input that has no values for the forecast's own days is not selected, so it is not among those used.
-    if model.reads_only_prices or doubt.end <= known.start:
+    if model.reads_only_prices:
         return False
-    if doubt.issued and doubt.column not in known.declared:
-        return not zone and driver_of(doubt.column) in model.outlooks_wanted
-    return doubt.column in known.declared or kind_of(doubt.column) in (Kind.EXAA, Kind.DAY_AHEAD_FORECAST)
+    # A model does not select an input that has lost too much, so that one is not among those used.
+    kind = kind_of(doubt.column)
+    if kind is Kind.EXAA:
+        return doubt.end > known.start
+    if zone:
+        return False
+    if doubt.column in known.declared or kind is Kind.FUEL:
+        return True
+    if doubt.issued:
+        return driver_of(doubt.column) in model.outlooks_wanted
+    return doubt.column in model.inputs_wanted or (
+        kind is Kind.DAY_AHEAD_FORECAST and doubt.end > known.start
+    )
 
 
 def _is_only_a_stand_in(doubt: Doubt, known: Known) -> bool:

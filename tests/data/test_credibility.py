@@ -354,6 +354,7 @@ def test_a_doubt_in_an_input_that_the_model_does_not_read_is_left_to_status(mark
         (Accident("^load$", -20, 1, constant(999_999)), True),
         (Accident("^load$", -120, 24, times(0.001)), False),
         (Accident("^load$", -240, 96, times(0.001)), True),
+        (Accident("^load$", -800, 800, times(0.001)), True),
         (Accident("^load_forecast$", 0, 24, times(0.001)), True),
         (Accident("^load_forecast$", -48, 24, times(0.001)), False),
         (Accident("^price$", -100, 1, constant(99_999)), True),
@@ -362,8 +363,8 @@ def test_a_doubt_in_an_input_that_the_model_does_not_read_is_left_to_status(mark
     ids=lambda value: f"{value.columns} {value.first}" if isinstance(value, Accident) else "",
 )
 def test_a_forecast_warns_only_of_values_that_it_leans_on(epf, morning, move_to, accident, warns):
-    table = morning.after(accident).hourly["2025-08-10":]
-    epf.add(table[["price", "load", "load_forecast"]].reset_index())
+    table = morning.after(accident).hourly
+    epf.add(table.filter({"price", "load", accident.columns.strip("^$")}).sort_index(axis=1).reset_index())
     result = epf("forecast", "--issued", ISSUED, "--days", 1, exit_code=3 if warns else 0)
     assert ("Not credible" in result.stderr) is warns
     move_to(ISSUED)

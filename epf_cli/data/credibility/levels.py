@@ -36,8 +36,8 @@ _TEMPERATURE = _Smoothness(step=14, gross=30, period=DAY)
 _LEAST_SHIFT_HOURS = 20
 # A new level that lasts is real after all: a zone has been redrawn, or a large consumer has closed.
 _HOURS_TO_ACCEPT_A_NEW_LEVEL = 14 * DAY
-# A shift has ended when less than the first share of it is left, or one step has undone the second.
-_LEFT_AT_THE_END, _UNDONE_IN_A_STEP = 0.25, 0.55
+# Shares of a shift. It has ended when little of it is left, or when one step has undone most of it.
+_LEFT_AT_THE_END, _UNDONE_IN_A_STEP, _STILL_OFF = 0.25, 0.55, 0.75
 _OFF_BEFORE = 0.5
 _FUEL_FACTOR = 5
 
@@ -90,7 +90,7 @@ def _shifts(
         if start in case.day_starts:
             # Files start at midnight, and then the whole day is wrong, though a holiday may hide it at noon.
             back &= positions[later] >= case.day_around(start)[1]
-        back |= np.diff(off, prepend=shift) / shift < -_UNDONE_IN_A_STEP
+        back |= (np.diff(off, prepend=shift) / shift < -_UNDONE_IN_A_STEP) & (off / shift < _STILL_OFF)
         last = int(positions[number + first_true(back & (np.abs(off) < smooth.gross))])
         first_steps = np.diff(values[start : start + _LEAST_SHIFT_HOURS - 1], prepend=values[previous])
         evident_at = start + first_true(np.abs(first_steps) > smooth.gross)
