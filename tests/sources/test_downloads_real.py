@@ -1,7 +1,12 @@
 """Real downloads, against values that were worked out without epf."""
 
+import json
+import re
 import shlex
+import shutil
 from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,6 +14,7 @@ import pytest
 from epf_cli.market.zones import ZONES
 from epf_cli.sources.options import ReadOptions
 from epf_cli.sources.reading import read_files
+from tests.sources.support import with_proposals
 from tests.support import Epf
 
 
@@ -91,3 +97,36 @@ def test_every_expected_value_of_every_shape_holds(reference, tmp_path):
 )
 def test_a_real_download_that_does_not_fit_is_refused_with_its_cause(epf, reference, file, market, cause):
     assert cause in Epf(epf.cache, market).refusal("import", reference / "downloads" / file)
+
+
+def test_every_case_holds_with_the_options_that_its_messages_propose(epf, reference):
+    shutil.copytree(reference / "downloads" / "cases", ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    Path().chmod(0o700)
+    expected = pd.read_csv("expected.csv")
+    assert expected["file"].nunique() >= 24
+    epf.add(
+        pd.read_parquet(reference / "data/de/market.parquet").query(
+            "'2024-01-01T00Z' < time < '2024-06-07T00Z'"
+        )[["time", "price"]]
+    )
+    costs = set()
+    for number, (command, rows) in enumerate(expected.groupby("command")):
+        _, name, *line = shlex.split(re.sub(r"\(cache: .*?\)", "", command))
+        if name == "products":
+            (cost,) = json.loads(with_proposals(epf, name, *line, "--json").stdout)["costs"]
+            costs.add((round(cost["energy_mwh"], 3), round(cost["mean"], 3)))
+            continue
+        if name == "import":
+            market = line[line.index("--market") + 1] if "--market" in line else "DE"
+            own = Epf(Path(f"cache-{number}").resolve(), market)
+            # The name that is proposed for a meter's column is not the one that is expected.
+            (own if "verbrauch" in set(rows["column"]) else partial(with_proposals, own))(name, *line)
+            table = own.table("prepare", "--resolution", 15).rename(columns={"value": "third column"})
+        else:
+            with_proposals(epf, name, *line)
+            table = pd.read_csv("s.csv")
+        table = table.set_index(pd.to_datetime(table["time"], utc=True))
+        for row in rows.itertuples():
+            assert table[row.column][row.time_utc] == pytest.approx(row.right_value, abs=0.001), row
+    # All the profiles are one load, so they cost the same. How much that is depends on the model.
+    assert [energy for energy, _ in costs] == [70.8]

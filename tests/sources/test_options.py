@@ -12,6 +12,8 @@ from epf_cli.market.zones import ZONES
 from epf_cli.sources.long_table import read_power_by_asset
 from epf_cli.sources.options import ReadOptions
 from epf_cli.sources.reading import read_frame
+from tests.dispatch.support import chp, one_day
+from tests.dispatch.support import saved as forecast_of
 from tests.files import BERLIN, held, saved
 from tests.sources.support import AUTUMN, SPRING, assert_prices, days, proposed, read, with_proposals
 
@@ -246,3 +248,11 @@ def test_one_table_gives_several_assets_their_series():
     series = read_power_by_asset(path, DE, ReadOptions(warn=told.append), "traded_mw", ["Mine G2", "Store"])
     assert {name: list(power[::4]) for name, power in series.items()} == {"Mine G2": list(range(10, 22))}
     assert "'Mine G1' were left out" in told[0]
+
+
+def test_stamps_for_a_heat_demand_leave_the_forecast_beside_it_alone(epf):
+    truth = days(("2024-06-12",) * 2)
+    rows = (f"{spelt_end(row, 60, 'offset')},{row.period}" for row in truth.itertuples())
+    heat = saved("heat.csv", "time,heat_mw", *rows)
+    with_proposals(epf, "dispatch", chp(heat_demand=str(heat)), *forecast_of(one_day(50)), "-o", "plan.csv")
+    assert pd.read_csv("plan.csv")["heat_demand_mw"].tolist() == list(range(1, 25))
