@@ -12,6 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from epf_cli.cli.app import COMMANDS, app
+from tests.operations.support import text_of
 from tests.support import ROOT, SAMPLE
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -75,12 +76,15 @@ def test_the_dispatchers_and_the_traders_guides_run(clone):
     assert "above" in products and "total" in costs and "wind" in day
     assert pd.read_parquet("week-paths.parquet")["path"].nunique() == 500
 
-    _, morning, _ = follow(ROOT / "docs/guide-dispatcher.md")
-    assert "Dear hours" in morning
-    assert "Example battery" in Path("trial/reports/DE/replay.html").read_text("utf-8")
-    output = pd.read_csv("schedule.csv").set_index("time")["output_mw"]
-    assert set(output["2025-11-24T06":"2025-11-24T12"]) == {0} and output.max() == 400
-    assert pd.read_csv("bids.csv")["group"].nunique() == 1
+    _, bids, settled, after_outage, morning = follow(ROOT / "docs/guide-dispatcher.md")
+    assert bids.splitlines()[1].startswith("On Fri 21 Nov, the bids") and "left open" not in settled
+    assert "intraday, 18:00 to" in after_outage and "Dear hours" in morning
+    unit = pd.read_csv("nomination.csv").query("asset == 'my-unit'").set_index("time")
+    assert set(unit["output_mw"]["2025-11-21T18":]) == {0} and unit["open_mw"].max() == 400
+    assert list(pd.read_excel("hand-in.xlsx", None, engine="openpyxl")) == ["curve", "blocks"]
+    page = text_of(Path("trial/reports/DE/replay.html").read_text("utf-8"))
+    assert "my-unit is taken to be off, for 6 h by then. That follows from the day before" in page
+    assert "On 1 booked day" in page
 
 
 def test_the_researchers_guide_runs(clone, monkeypatch):

@@ -60,7 +60,7 @@ class Chp(Thermal):
         if short >= 1:
             notes.append(
                 f"The search was cut short, and another schedule may earn up to {short:,.0f} "
-                f"{self.market.currency} more."
+                f"{self.market.currency} more over all its days."
             )
         if (left := schedule.details.get("stored_mwh", [0])[-1]) < self.description.state.stored_mwh - 1e-3:
             notes.append(f"The heat store cannot be filled again, and ends with {left:.1f} MWh.")

@@ -42,7 +42,7 @@ class State(_Numbers):
     def running(self) -> bool:
         return self.on or self.output_mw > 0
 
-    def values(self, keys: tuple[str, ...]) -> dict[str, object]:
+    def as_dict(self, keys: tuple[str, ...]) -> dict[str, object]:
         return {key: self.running if key == "on" else getattr(self, key) for key in keys}
 
 

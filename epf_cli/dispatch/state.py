@@ -203,9 +203,14 @@ class Ledger:
         quarters = self._times(entry.day, 15)
         return self._as_on(entry).conditions(quarters) | {"traded_mw": traded.repeat(minutes // 15)}
 
+    @cached_property
+    def _newest_day(self) -> date:
+        """The day that is being bid for. The day before it is under way, and all earlier ones are over."""
+        return max(self.last_day, next(self.book.newest_first(self.asset.name), date.min))
+
     def _as_on(self, entry: Entry) -> Asset:
         booked = {name: np.array(values) for name, values in entry.conditions.items()}
-        is_over = entry.day < self.last_day - clock.DAY
+        is_over = entry.day < self._newest_day - clock.DAY
         return self.asset.recalling(self._times(entry.day, 15), booked, is_over)
 
     def _traded(self, entry: Entry) -> tuple[Floats, int]:

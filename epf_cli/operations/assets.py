@@ -60,11 +60,11 @@ class TradingDay:
         moment = clock.now() if self.live else self.known.issued
         in_time = prices.day == self.tomorrow and is_open(self.market, self.tomorrow, moment)
         # Whatever goes wrong below, an earlier run's files must not pass for this one's.
-        problems += self.reports.remove(
-            ["schedule", "bids", "hand-in"] if in_time else ["schedule"], self.live
-        )
+        replaced = ["schedule", "bids", "hand-in"] if in_time else ["schedule"]
+        problems += self.reports.remove(replaced, self.live)
         plans = self._plans(prices)
-        plans = self._bid(plans) if in_time else self._recall_bids(plans)
+        if self._takes_bids():
+            plans = self._bid(plans) if in_time else self._recall_bids(plans)
         if not plans:
             return
         self._write_table("schedule", pd.concat([plan.table for plan in plans], ignore_index=True))
@@ -86,9 +86,8 @@ class TradingDay:
                 try:
                     settled.append(Ledger(asset, book, self.known, day).settled(day))
                 except BadInputError as error:
-                    self.morning.problems += (
-                        [f"{asset.name} has no nomination. {error}"] if day == self.tomorrow else []
-                    )
+                    if day == self.tomorrow:
+                        self.morning.problems.append(f"{asset.name} has no nomination. {error}")
         if settled:
             self.morning.settlement = settlement_report(settled)
             if day == self.tomorrow:
@@ -99,17 +98,15 @@ class TradingDay:
         return recent_earnings(self.assets, Book(self.store), self.known)
 
     def _plans(self, prices: Prices) -> list[Plan]:
-        files, notes = (
-            self.store.cache.settings.asset_files(self.market, self.store.cache.path),
-            self.morning.notes,
-        )
-        reading, plans = ReadOptions(warn=lambda line: None if line in notes else notes.append(line)), []
-        for file in files:
+        plans, remarks = [], list[str]()
+        reading = ReadOptions(warn=remarks.append)
+        for file in self.store.cache.settings.asset_files(self.market, self.store.cache.path):
             try:
                 require_distinct_names([*self.assets, asset := read_plant(file, self.market, reading)])
                 self.assets.append(asset)
             except EpfError as error:
                 self.morning.problems.append(f"{file.name} has no schedule. {error}")
+        self.morning.notes += dict.fromkeys(remarks)
         book = Book(self.store)
         for asset in self.assets:
             try:
@@ -122,21 +119,18 @@ class TradingDay:
         """A new asset may be one that has gone, under another name."""
         start = Ledger(asset, book, self.known, prices.day).start(prices.day)
         is_new = next(book.newest_first(asset.name, before=prices.day), None) is None
-        if start.source == "undated" and is_new and asset.description.state.carry_over:
-            last_day = next(book.newest_first(before=prices.day), None)
-            names = {one.name for one in self.assets}
-            if gone := [
-                one.asset
-                for one in book.on(last_day or prices.day)
-                if last_day and one.by_run and one.asset not in names
-            ]:
-                cause = f"It is new, and {gone[0]} has gone, so it may be that asset under another name."
-                return state_in_file(asset, prices.day, cause)
+        last_day = next(book.newest_first(before=prices.day), None)
+        if not (last_day and is_new and start.source == "undated" and asset.description.state.carry_over):
+            return start
+        booked = {entry.asset for entry in book.on(last_day) if entry.by_run}
+        if gone := booked - {one.name for one in self.assets}:
+            cause = f"It is new, and {min(gone)} has gone, so it may be that asset under another name."
+            return state_in_file(asset, prices.day, cause)
         return start
 
     def _bid(self, plans: list[Plan]) -> list[Plan]:
         book, problems = Book(self.store), self.morning.problems
-        bidding = [self._with_bids(plan, book) for plan in plans] if self._takes_bids() else plans
+        bidding = [self._with_bids(plan, book) for plan in plans]
         bidding = sharing_groups(bidding, groups_taken(book, self.tomorrow, self.assets, by_run=True))
         if not self.live:
             self._write_new_bids(bidding)
@@ -178,16 +172,13 @@ class TradingDay:
         try:
             order_limits(self.market, self.tomorrow, self.exchange)
         except UnknownLimitsError as error:
-            (self.morning.problems if self.market.name in ZONES else self.morning.notes).append(
-                f"There are no bids. {error}"
-            )
+            lines = self.morning.problems if self.market.name in ZONES else self.morning.notes
+            lines.append(f"There are no bids. {error}")
             return False
         return True
 
     def _recall_bids(self, plans: list[Plan]) -> list[Plan]:
         """After gate closure, the bids are those in the book. Their files are rewritten only if gone."""
-        if not self._takes_bids():
-            return plans
         book, day, closed = Book(self.store), self.tomorrow, closed_line(self.market, self.tomorrow)
         entries = {
             one.name: entry

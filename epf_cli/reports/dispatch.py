@@ -17,6 +17,7 @@ from epf_cli.dispatch.planning import Plan, first_day_risk, risk
 from epf_cli.market import clock
 from epf_cli.reports.day_times import clock_times, spells
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted, percent, short_day
+from epf_cli.reports.settlement import STATE_SOURCES
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -43,12 +44,6 @@ FORMATS = {
 }
 QUOTE_NAMES = {"gas_price": "gas", "fuel_price": "fuel", "co2_price": "carbon"}
 PARADOX = "A real auction can reject a block that is in the money, which is called paradoxical rejection."
-_STATE_SOURCES = {
-    "dated": "That is its file's [state].",
-    "undated": "That state has no date. It is the file's, since no day in the book gives one.",
-    "carried over": "That follows from the day before in the book.",
-    "unknown": "That is a guess, since its state is unknown.",
-}
 
 
 def plans_report(plans: Sequence[Plan], stale: Sequence[str] = ()) -> Report:
@@ -175,7 +170,7 @@ def _summary(plan: Plan) -> dict[str, Any]:
         "marginal_cost": plan.cost.per_mwh,
         "fuel_prices": [asdict(quote) for quote in plan.cost.quotes],
         "state": {"time": plan.start.time, "source": plan.start.source}
-        | state.values(description.state_keys),
+        | state.as_dict(description.state_keys),
         "limits": _limits(plan),
         **plan.total,
         "runs": plan.runs,
@@ -356,7 +351,7 @@ def _assumptions(plan: Plan) -> list[object]:
     return [
         f"At {clock.describe(plan.horizon.times[0], market.timezone)}, {plan.asset.name} is taken to "
         f"{', and to '.join(held)}.",
-        _STATE_SOURCES[plan.start.source],
+        STATE_SOURCES[plan.start.source],
         _limits(plan).empty and "No limit applies.",
         costs,
     ]

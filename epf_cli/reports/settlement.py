@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from epf_cli.dispatch.earnings import Earnings
     from epf_cli.dispatch.state import SettledDay
 
+STATE_SOURCES = {
+    "dated": "That is its file's [state].",
+    "undated": "That state has no date. It is the file's, since no day in the book gives one.",
+    "carried over": "That follows from the day before in the book.",
+    "unknown": "That is a guess, since its state is unknown.",
+}
+
 
 def settlement_report(days: Sequence["SettledDay"], stale: Sequence[str] = ()) -> Report:
     """The first block is the verdict."""
@@ -55,8 +62,8 @@ def _summary(day: "SettledDay") -> dict[str, Any]:
         "bought_mwh": np.maximum(-day.traded_mw, 0).sum() * step,
         "open_mwh": np.abs(day.open_mw).sum() * step,
         "margin": day.margins.sum(),
-        "state": {"time": day.start.time, "source": day.start.source} | day.start.state.values(keys),
-        "state_after": day.state_after.values(keys),
+        "state": {"time": day.start.time, "source": day.start.source} | day.start.state.as_dict(keys),
+        "state_after": day.state_after.as_dict(keys),
         "notes": day.delivered.notes,
     }
 
@@ -72,6 +79,10 @@ def _account(day: "SettledDay") -> list[str]:
             lines.append(
                 f"{verb} {open_mw[rows].sum() * day.horizon.step:,.1f} MWh intraday, {spells(rows, clocks)}."
             )
+    if day.asset.has_state:
+        state = day.start.state.as_dict(day.asset.description.state_keys)
+        values = ", ".join(f"{key} = {value:g}" for key, value in state.items() if key != "on")
+        lines.append(f"It starts the day with {values}. {STATE_SOURCES[day.start.source]}")
     return [*lines, *day.delivered.notes]
 
 
