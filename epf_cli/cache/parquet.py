@@ -30,7 +30,18 @@ def read_stored(path: Path, columns: list[str] | None = None, content: bytes | N
         table = file.read(columns, use_threads=False)
         if table.num_rows != file.metadata.num_rows or {*(columns or ())} - {*table.column_names}:
             raise ValueError("part of it is missing")
-        return table.to_pandas(ignore_metadata=True, use_threads=False)
+        return _with_load_forecast_renamed(table.to_pandas(ignore_metadata=True, use_threads=False))
+
+
+def _with_load_forecast_renamed(table: pd.DataFrame) -> pd.DataFrame:
+    """Up to 0.2.0, the load forecast of a download from ENTSO-E's new site was stored under its header."""
+    wrong, right = "day_ahead_total_load_forecast", "load_forecast"
+    if wrong in table:
+        values = table.pop(wrong)
+        table[right] = table[right].fillna(values) if right in table else values
+    elif "column" in table:  # Versions and vouched values name their column in each row.
+        table["column"] = table["column"].replace(wrong, right)
+    return table
 
 
 def stored_columns(path: Path, content: bytes | None = None) -> list[str]:
