@@ -3,6 +3,10 @@
 import pandas as pd
 import pytest
 
+from epf_cli.cache.batch import Batch, Resolution
+from epf_cli.cache.folder import Cache
+from epf_cli.cache.history import Import
+from epf_cli.cache.store import Store
 from epf_cli.errors import BadInputError
 from epf_cli.market.zones import ZONES
 from epf_cli.sources.options import ReadOptions
@@ -134,3 +138,19 @@ def test_a_frame_is_checked_like_a_file_and_no_option_is_proposed(change, cause)
 def test_what_a_file_is_warned_of_is_a_warning():
     with pytest.warns(UserWarning, match="mark of a gap"):
         read_frame(prices("2024-10-22", "2024-10-22").assign(load=[-999] + [5] * 23), DE)
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+def test_a_load_forecast_that_an_older_epf_misnamed_gets_its_name(epf, has_history):
+    """0.1.0 kept no history of its imports."""
+    times = pd.date_range("2024-10-22T10:00Z", periods=2, freq="h", unit="us", name="time")
+    values = pd.DataFrame({"day_ahead_total_load_forecast": [50_000.0, 51_000.0]}, times)
+    arrival = Import("load.csv") if has_history else None
+    Store(Cache(epf.cache), "DE").add([Batch("entsoe-file", Resolution.HOUR, values)], arrival)
+    header = "MTU (UTC),Area,Day-ahead Total Load Forecast (MW)"
+    epf("import", saved("next.csv", header, "22/10/2024 12:00 - 22/10/2024 13:00,BZN|DE-LU,52000"))
+    table = epf.table("prepare").set_index("time").dropna()
+    assert table.to_dict("list") == {"load_forecast": [50_000, 51_000, 52_000]}
+    if has_history:
+        epf("undo", 1)
+        assert epf.table("prepare")["load_forecast"].dropna().tolist() == [52_000]
