@@ -108,3 +108,9 @@ def test_every_outlook_is_kept_and_quarters_become_hours(epf):
         [[101.5], [105.5]],
         [[201.5], [205.5]],
     ]
+
+
+def test_python_and_the_commands_have_the_same_default_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("EPF_CACHE", str(tmp_path / "ours"))
+    assert Cache().path == tmp_path / "ours"
+    assert Cache(tmp_path).path == tmp_path
