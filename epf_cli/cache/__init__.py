@@ -1,1 +1,6 @@
-"""The folder that holds the user's data, settings and results."""
+"""The folder that holds all data. docs/cache.md describes its files.
+
+Values go in as batches (batch.py) through a market's `Store` (store.py). It keeps each source apart, notes
+since when each value has been known (versions.py), and numbers each import and fetch (history.py). They come
+out through prepared.py, which merges the sources (merging.py) into the dataset that models work on.
+"""

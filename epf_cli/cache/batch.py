@@ -34,7 +34,7 @@ class Batch:
     values: pd.DataFrame
     """Floats under a unique index: `time` in UTC, (`issued`, `time`) for outlooks, or a naive `date`.
 
-    Under `available_at` and a time or date, each row is a version that was known from that moment.
+    If the index starts with `available_at`, each row is a version: the values as known from that moment.
     """
 
     @property
@@ -49,7 +49,7 @@ class Batch:
 def combined(batches: Iterable[Batch]) -> list[Batch]:
     """One batch for each source, resolution and kind of index, in the stored types. Later values win.
 
-    Those with versions come last.
+    Batches with versions come last, so that they are stored after the plain values that they revise.
     """
     tables: dict[tuple[bool, bool, str, Resolution], pd.DataFrame] = {}
     for batch in batches:
@@ -87,5 +87,5 @@ class Change:
 
 
 def as_rows(values: pd.DataFrame) -> pd.DataFrame:
-    """With its keys as columns, as a file holds it."""
+    """The values with their index turned into columns, as a file holds them."""
     return values.copy().reset_index()  # The copy joins the columns, of which pandas otherwise warns.

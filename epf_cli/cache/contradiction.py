@@ -18,10 +18,15 @@ _TOLERANCES = {
     Quantity.WIND_SPEED: 0.35,
     Quantity.FUEL: 0.35,
 }
-# Two days, one of which may have 25 hours, or a week of closes.
+# Changing this much is an ordinary correction: two days, one of which may have 25 hours, or a week of a
+# fuel's daily prices, or two outlooks.
 _MOST_HOURS_CORRECTED, _MOST_FUEL_HOURS_CORRECTED = 49, 7 * 24
-_MOST_OUTLOOKS_CORRECTED, _OUTLOOKS_COMPARED, _MOST_NAMED = 2, 30, 4
-_LEAST_SHARE, _LARGEST_SHIFT = 0.1, 0.25
+_MOST_OUTLOOKS_CORRECTED = 2
+# So is changing up to this share of the hours that both have.
+_MOST_SHARE_CORRECTED = 0.1
+# A shift of all values by less than this share of their usual size is not counted as a difference.
+_LARGEST_SHIFT = 0.25
+_OUTLOOKS_COMPARED, _MOST_COLUMNS_NAMED = 30, 4
 
 
 def contradictions(held: MarketData, arriving: MarketData) -> list[str]:
@@ -39,7 +44,7 @@ def contradictions(held: MarketData, arriving: MarketData) -> list[str]:
         for name in old.columns.intersection(new.columns):
             most = _MOST_OUTLOOKS_CORRECTED * len(new) // len(again)
             found += _contradiction(f"the outlook of {name}", name, old[name], new[name], most)
-    return found[:_MOST_NAMED]
+    return found[:_MOST_COLUMNS_NAMED]
 
 
 def _outlooks(data: MarketData, issued: Sequence[datetime]) -> pd.DataFrame:
@@ -57,7 +62,7 @@ def _contradiction(label: str, name: str, old: pd.Series, new: pd.Series, most_c
     if abs(shift := changes.median()) < _LARGEST_SHIFT * size:
         changes -= shift
     count = int((changes.abs() > tolerance * size).sum())
-    if count <= max(most_corrected, _LEAST_SHARE * len(changes)):
+    if count <= max(most_corrected, _MOST_SHARE_CORRECTED * len(changes)):
         return []
     means = f"a mean of {new.mean():,.0f} against {old.mean():,.0f}"
     return [f"{label} differs widely in {count:,} of {len(changes):,} hours ({means})"]

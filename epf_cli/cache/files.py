@@ -50,8 +50,8 @@ def write_together(folder: Path, tables: Mapping[Path, pd.DataFrame | None]) -> 
 
     None in place of a table removes the file.
 
-    They are staged first. Renaming the staging folder is the commit; from then on `finish_commit` can
-    complete the job, however often it is interrupted.
+    The files are first written to a staging folder. Renaming that folder is the commit: from then on
+    `finish_commit` can move them into place, however often it is interrupted.
     """
     staging = folder / _STAGING
     shutil.rmtree(staging, ignore_errors=True)

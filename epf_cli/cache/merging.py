@@ -23,8 +23,14 @@ _OWN, _DOWNLOAD, _SERVICE = range(3)
 _ROUNDING, _RELATIVE_ROUNDING = 0.011, 5e-4
 
 
-def standing(source: str) -> tuple[int, int, str]:
-    """The user's own tables come first, in alphabetical order, then downloads, then services."""
+def precedence(source: str) -> tuple[int, int, str]:
+    """A key that sorts the most trusted source first. Its first part is the source's tier.
+
+    The user's own tables come first, in alphabetical order, then downloads, then services.
+
+    >>> sorted(["smard", "entsoe-file", "import", "entsoe"], key=precedence)
+    ['import', 'entsoe-file', 'entsoe', 'smard']
+    """
     for tier, order in ((_DOWNLOAD, _DOWNLOAD_ORDER), (_SERVICE, SERVICE_ORDER)):
         if source in order:
             return tier, order.index(source), source
@@ -40,7 +46,7 @@ class Layer:
     values: Floats
     """[hour] for hours and days, and [hour, 4] for what is finer."""
     premature: Flags | None = None
-    """[hour]"""
+    """[hour]: whether the value was stored before it could exist."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +55,7 @@ class Merged:
     quarters: Floats | None
     """[hour, 4]. NaN where nothing finer than the hour counts."""
     winner: np.ndarray
-    """For each hour, the place among the layers of the one that had the last word, or -1."""
+    """For each hour, the index of the layer that its value comes from, or -1 if it has none."""
 
     def by_quarter(self) -> Floats:
         """An hourly value holds for each of its quarters."""
@@ -62,10 +68,13 @@ class Merged:
 
 
 def merged(layers: Sequence[Layer], hours: int, is_price: bool) -> Merged:
-    """Lays the layers over one another, from the one that counts least to the one that counts most."""
+    """Writes the layers over one another, the least trusted first, so that the others fill a layer's gaps.
+
+    A better tier wins over a finer resolution, and a finer resolution over a better source of the same tier.
+    """
     hourly, winner, tiers = np.full(hours, np.nan), np.full(hours, -1, np.int16), np.full(hours, _SERVICE + 1)
     quarters: Floats | None = None
-    ranks = [standing(layer.source) for layer in layers]
+    ranks = [precedence(layer.source) for layer in layers]
     for place in sorted(
         range(len(layers)), key=lambda n: (ranks[n][0], layers[n].minutes, ranks[n]), reverse=True
     ):
@@ -73,7 +82,7 @@ def merged(layers: Sequence[Layer], hours: int, is_price: bool) -> Merged:
         if values.ndim == 1:
             given = ~np.isnan(values)
             if quarters is not None:
-                # An hourly value that is only the mean of the quarters says less than they do.
+                # The quarters stay if this hourly value is only their mean. Otherwise it overrules them.
                 quarters[given & ~_agree(_means(quarters), values)] = np.nan
             hourly[given] = values[given]
         else:
@@ -82,15 +91,14 @@ def merged(layers: Sequence[Layer], hours: int, is_price: bool) -> Merged:
                 quarters = values.copy()
             else:
                 if is_price:
-                    # Some services go on sending the hourly price four times.
+                    # Some services repeat the hourly price four times. That must not hide true quarters.
                     repeats = (np.ptp(values, axis=1) == 0) & (np.ptp(quarters, axis=1) > 0)
-                    cells[
-                        repeats
-                        & ((tiers == tier) & (tier == _SERVICE) | _agree(_means(quarters), values[:, 0]))
-                    ] = False
+                    both_are_services = (tiers == tier) & (tier == _SERVICE)
+                    is_their_mean = _agree(_means(quarters), values[:, 0])
+                    cells[repeats & (both_are_services | is_their_mean)] = False
                 quarters[cells] = values[cells]
             given = cells[:, 0] | cells[:, 1] | cells[:, 2] | cells[:, 3]
-            # A corrected quarter counts within an hour that a lesser source has only as a whole.
+            # If only some quarters of an hour are given, a lower tier's hourly value fills the others.
             corrected = np.flatnonzero(given & (tiers > tier) & ~np.isnan(hourly))
             quarters[corrected] = np.where(
                 np.isnan(quarters[corrected]), hourly[corrected, None], quarters[corrected]

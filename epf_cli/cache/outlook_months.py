@@ -1,4 +1,4 @@
-"""The cache's outlooks, as the parts of an archive."""
+"""The cache's outlooks, a month of issue at a time, as `data.outlook_archive` reads them."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from pathlib import Path
 import pandas as pd
 
 from epf_cli.cache.batch import Batch, Resolution
-from epf_cli.cache.merging import standing
+from epf_cli.cache.merging import precedence
 from epf_cli.cache.parquet import outlook_batch, read_rows, read_stored, stored_columns
 from epf_cli.data.outlook_archive import KEYS
 
 
 @dataclass(frozen=True)
 class OutlookMonth:
-    """A month's outlooks. The files are held as they were, since a fetch may replace them at any time."""
+    """A month's outlooks. It keeps the files' bytes, since a fetch may replace the files at any time."""
 
     files: dict[Path, bytes]
 
@@ -41,8 +41,8 @@ class OutlookMonth:
 
 
 def hourly_outlooks(batches: Sequence[Batch]) -> pd.DataFrame:
-    """Hourly rows, sorted by `issued` and `time`. Finer values go first, and then the better source."""
-    ranked = sorted(batches, key=lambda batch: standing(batch.source))
+    """Hourly rows, sorted by `issued` and `time`. A finer resolution wins, and then the better source."""
+    ranked = sorted(batches, key=lambda batch: precedence(batch.source))
     tables = [
         _by_hour(reduce(pd.DataFrame.combine_first, same), resolution.minutes)
         for resolution in Resolution

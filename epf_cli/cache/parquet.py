@@ -77,7 +77,7 @@ def read_values(path: Path, content: bytes | None = None) -> pd.DataFrame:
 
 
 def read_rows(path: Path, content: bytes | None = None) -> tuple[pd.DataFrame, list[str]]:
-    """The same as it is stored, and the names of its keys."""
+    """A file of values or outlooks with its keys still as columns, and the names of those keys."""
     table = read_stored(path, content=content)
     keys = ["date"] if path.stem == Resolution.DAY else ["time"]
     keys = ["issued", *keys] if path.parent.parent.parent.name == "outlooks" else keys

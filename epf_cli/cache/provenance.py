@@ -1,4 +1,8 @@
-"""A market's values from all its sources, with their versions: the provenance of a dataset."""
+"""A market's stored values, with each source and each version kept apart.
+
+A dataset holds only the merged, latest values. It asks here for what that leaves out: what a column was at an
+earlier moment, which values were stored before they could exist, and what a second source says.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,10 +33,10 @@ _HOUR_US = 3_600_000_000
 
 @dataclass(frozen=True)
 class _Versions:
-    """One column's, in the order in which they became known."""
+    """The versions of one source's column, in the order in which they became known."""
 
     rows: np.ndarray
-    """Each one's row in its batch."""
+    """For each version, the row of the source's batch that it is a version of."""
     known_from: np.ndarray
     values: Floats
     premature: Flags
@@ -49,7 +53,7 @@ class _Source:
             self.ends = clock.hour_numbers(interval_starts(batch.values.index + clock.DAY, timezone))
 
     def dense(self, values: Floats, first_hour: int, hours: int) -> Floats:
-        """From a value for each row to [hour], or to [hour, 4]."""
+        """Places a value for each row on an unbroken axis of hours: [hour], or [hour, 4] if it is finer."""
         minutes = self.batch.resolution.minutes
         if minutes == 60:
             dense = np.full(hours, np.nan)
@@ -84,12 +88,12 @@ class StoredValues:
         )
 
     def latest(self, name: str) -> Merged:
-        return self._merged(name, self._layers(name, None, NO_END, judged=False))
+        return self._merged(name, self._layers(name, None, NO_END, marks_premature=False))
 
     def hours_by_source(self, name: str) -> dict[str, np.ndarray]:
         """The hours for which each source has anything of a column."""
         found: dict[str, np.ndarray] = {}
-        for layer in self._layers(name, None, NO_END, judged=False):
+        for layer in self._layers(name, None, NO_END, marks_premature=False):
             present = ~np.isnan(layer.values if layer.values.ndim == 1 else layer.values.sum(axis=1))
             found[layer.source] = found.get(layer.source, False) | present
         return {source: self.first_hour + np.flatnonzero(present) for source, present in found.items()}
@@ -97,10 +101,12 @@ class StoredValues:
     # What `data.dataset.Provenance` asks for.
 
     def only_source(self, name: str) -> str:
+        """The source of a column, or "" if it has several."""
         sources = {source.batch.source for source in self._having(name)}
         return sources.pop() if len(sources) == 1 else ""
 
     def as_of(self, name: str, moment: datetime, end: int) -> Column | None:
+        """A column as known at `moment`, or None if that is just its latest values before the hour `end`."""
         latest = self._summary.latest
         if latest is None or (end == NO_END and moment >= latest):
             return None
@@ -113,11 +119,16 @@ class StoredValues:
         return None
 
     def premature(self, name: str) -> Flags | None:
+        """The hours whose value was stored before it could exist, or None if there are none."""
         if not self._summary.premature and self._possible_end(name) >= self.first_hour + self.hours:
             return None
         return self._column(name, self._layers(name, None, NO_END)).premature
 
     def second_opinion(self, name: str, moment: datetime | None, end: int) -> Column | None:
+        """For each hour, the value that a column would have without the source that supplies it.
+
+        An unnamed import may be a copy of the other source, so hours that involve one are marked.
+        """
         if len({source.batch.source for source in self._having(name)}) < 2:
             return None
         layers = self._layers(name, moment, end if moment else NO_END)
@@ -151,13 +162,19 @@ class StoredValues:
         earliest = earliest_schedule_of(name, self._market, self._declared)
         return earliest.end(self._now, self._market.timezone) if earliest else NO_END
 
-    def _layers(self, name: str, moment: datetime | None, end: int, judged: bool = True) -> list[Layer]:
-        """As of a moment at which values were due up to the hour `end`. `judged` marks the premature ones."""
+    def _layers(
+        self, name: str, moment: datetime | None, end: int, marks_premature: bool = True
+    ) -> list[Layer]:
+        """A layer for each source of a column, as known at `moment`, or the latest values if that is None.
+
+        A cell with versions shows the last one known by then. Any other shows if it lies before the hour
+        `end`, up to which values are usually published by that moment.
+        """
         layers = []
         for source in self._having(name):
             values = np.where(source.hours < end, source.batch.values[name].to_numpy(float), np.nan)
-            premature = (source.hours >= self._possible_end(name)) & judged
-            needed = moment or (judged and self._summary.premature)
+            premature = (source.hours >= self._possible_end(name)) & marks_premature
+            needed = moment or (marks_premature and self._summary.premature)
             if needed and (versions := self._versions.get((source, name))) is not None:
                 count = len(versions.rows)
                 if moment:

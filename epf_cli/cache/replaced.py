@@ -1,4 +1,8 @@
-"""What an import found in the cells that it wrote, so that it can be undone."""
+"""An import's record of what it overwrote, so that it can be undone.
+
+The record has the shape of the imported table. Each cell holds the value that was there before, or one of the
+two marks below, or NaN if the import did not write to it.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,9 +15,9 @@ from epf_cli.cache.batch import KEY_COLUMNS, as_rows
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.parquet import read_stored
 
-# No stored value is infinite, and a column of one of these takes next to no room. NaN is a cell not written.
+# The marks cannot be mistaken for values, which are never infinite, and they compress to almost nothing.
 WAS_EMPTY, WAS_THE_SAME = np.inf, -np.inf
-# The space keeps it apart from any column of values.
+# The column that says which file a row belongs to. No column of values has a space in its name.
 _FILE = "stored in"
 
 
@@ -41,6 +45,7 @@ def as_record(cells: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def read_record(path: Path) -> dict[str, pd.DataFrame]:
+    """The reverse of `as_record`."""
     cells = {}
     for name, rows in read_stored(path).groupby(_FILE):
         rows = rows.drop(columns=_FILE).dropna(how="all", axis="columns")

@@ -30,13 +30,14 @@ class Store:
     def add(self, batches: Iterable[Batch], arrival: Arrival | None = None) -> Change:
         """Stores all the batches or none. A value replaces its source's older one; NaN does not.
 
-        With an `arrival`, the history gets an entry, and nothing that is replaced is forgotten.
+        With an `arrival`, the history gets an entry, and replaced values are kept: a fetch's as earlier
+        versions, and an import's in the record that `undo` reads.
         """
         arriving = _checked(batches)
         if not (arriving or arrival):
             return Change()
         with self.cache.writing():
-            change, tables = self._staged(arriving, arrival)
+            change, tables = self._files_after(arriving, arrival)
             if tables:
                 write_together(self.cache.path, tables)
         return change
@@ -44,7 +45,7 @@ class Store:
     def preview(self, batches: Iterable[Batch]) -> tuple[Change, list[Batch]]:
         """What `add` would change, and what `values` would then give. Writes nothing."""
         with self.cache.reading():
-            change, tables = self._staged(_checked(batches), Import(""))
+            change, tables = self._files_after(_checked(batches), Import(""))
             held = {self._values_path(batch.source, batch.resolution): batch for batch in self.values()}
         for path, table in tables.items():
             if path.parent.parent == self.path / "values":
@@ -52,7 +53,7 @@ class Store:
         return change, list(held.values())
 
     def values(self, source: str = "*") -> list[Batch]:
-        """What is held of one source or of all, outlooks aside."""
+        """The latest values of one source, or of all. Outlooks are not among them."""
         with self.cache.reading():
             return [
                 Batch(path.parent.name, resolution, read_values(path))
@@ -69,7 +70,7 @@ class Store:
         return sorted(self.path.glob("versions/*/*/????-??.parquet"))
 
     def outlooks(self, source: str, months: int = 0) -> list[Batch]:
-        """A batch for each file of the newest so many months that have any, or of all."""
+        """A batch for each file of outlooks. `months` limits them to the newest months that have any."""
         with self.cache.reading():
             paths = self.outlook_paths(source)
             newest = sorted({path.name for path in paths})[-months:]
@@ -89,10 +90,10 @@ class Store:
         with self.cache.writing():
             write_parquet(table, self.result_path(name))
 
-    def _staged(
+    def _files_after(
         self, batches: list[Batch], arrival: Arrival | None
     ) -> tuple[Change, dict[Path, pd.DataFrame]]:
-        """The files as they would be with these batches added."""
+        """What adding these batches would change, and the tables to write for it. Writes nothing."""
         history, declared = History(self.cache), self.cache.settings.declared
         versions = VersionWriter(self.market, declared, arrival, self.path, history) if arrival else None
         total, changed = Change(), set()

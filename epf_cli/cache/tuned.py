@@ -17,7 +17,7 @@ def saved_choice(store: Store, model: str) -> ModelChoice:
 
 
 def save_tuned(store: Store, winners: Iterable[ModelChoice]) -> dict[str, ModelChoice]:
-    """Saves and returns those that have any settings. The rest of the file stays as the user wrote it."""
+    """Saves and returns the winners that have settings. The rest of the file stays as the user wrote it."""
     import tomlkit
 
     saved = {choice.name: choice for choice in winners if choice.settings}

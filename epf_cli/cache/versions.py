@@ -1,7 +1,13 @@
 """Noting since when a value has been known, wherever that is not its usual time of publication.
 
-The files under `values/` hold each cell's latest value. A cell that came early or late, or was revised, also
-has a row for each of its versions under `versions/`, in a file for each month of delivery.
+A cell is one column at one time. The files under `values/` hold each cell's latest value. A cell that came
+early or late, or was revised, also has a row for each of its versions (its vintages) under `versions/`, in a
+file for each month of delivery. A cell without such rows counts as known from its usual time.
+
+For example, the load of Monday 10:00 is fetched as 60,000 MW, and on Wednesday as 60,500. The second fetch
+adds two rows: 60,000, known from the usual time on Monday, and 60,500, known from Wednesday. A backtest that
+is issued on Tuesday then sees 60,000. Had the 60,500 been imported, it would be a correction, not a revision:
+it would hold for Tuesday too.
 """
 
 from collections.abc import Mapping
@@ -20,17 +26,18 @@ from epf_cli.market import clock
 from epf_cli.market.zones import Market
 
 VERSION_COLUMNS = ["column", "time", "known_from", "value", "entry", "corrects"]
-"""A row that `corrects` makes void its cell's rows from earlier entries of the history."""
+"""`entry` is the number in the history that wrote the row. If `corrects` is true, the row is a correction:
+the cell's rows from earlier entries no longer count. They are kept in case the correction is undone."""
 
 _CELL = ["column", "time"]
 # A backfill reaches into the days that services still revise. What it finds there is a revision too.
 _RECENT = timedelta(days=7)
-# For so long after a value is due, every fetch asks for it.
+# Every fetch asks for a missing value until it is overdue by this long.
 _AWAITED = np.timedelta64(21, "D")
 
 
 def in_force(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that no correction has made void, each cell's in the order in which they became known."""
+    """The rows that no later correction overrules, in the order in which they became known."""
     if rows["corrects"].any():
         corrections = rows["entry"].where(rows["corrects"], 0)
         rows = rows[rows["entry"] >= corrections.groupby([rows[key] for key in _CELL]).transform("max")]
@@ -40,7 +47,10 @@ def in_force(rows: pd.DataFrame) -> pd.DataFrame:
 def are_premature(
     name: str, times: pd.DatetimeIndex, seen: object, market: Market, declared: Mapping[str, Daily]
 ) -> np.ndarray:
-    """Whether values that were seen at this moment, or at these, cannot yet have existed."""
+    """Whether each value was `seen` before it could exist, such as a price before its auction.
+
+    `seen` is one moment for all the `times`, or a moment for each.
+    """
     earliest = earliest_schedule_of(name, market, declared)
     if earliest is None or not len(times):
         return np.zeros(len(times), bool)
@@ -58,15 +68,15 @@ class VersionWriter:
         folder: Path | None = None,
         history: History | None = None,
     ) -> None:
-        """Without the market's `folder` and a history, nothing is held yet."""
+        """Without the market's `folder` and a `history`, it works as if the cache were empty."""
         self._folder, self._market, self._declared, self._arrival = folder, market, declared, arrival
         self._now = pd.Timestamp(clock.now()).as_unit("us")
-        self._number, self._asked, self._any_premature = 1, np.empty(0, "datetime64[us]"), False
+        self._number, self._earlier_fetches, self._any_premature = 1, np.empty(0, "datetime64[us]"), False
         if history:
             self._number = history.number_of(arrival)
             earlier = history.standing(market.name).query(f"number != {self._number}")
             asked = earlier[(earlier["kind"] == Fetch.kind) & (earlier["origin"] == arrival.origin)]
-            self._asked = np.sort(asked["time"].dt.tz_localize(None).to_numpy())
+            self._earlier_fetches = np.sort(asked["time"].dt.tz_localize(None).to_numpy())
             self._any_premature = bool(earlier["premature"].any())
         self._files: dict[Path, pd.DataFrame] = {}
         self._changed: set[Path] = set()
@@ -78,16 +88,17 @@ class VersionWriter:
     def note(
         self, source: str, resolution: Resolution, held: pd.DataFrame | None, values: pd.DataFrame
     ) -> pd.DataFrame:
-        """Takes in a table for one file, and returns the latest values of its cells."""
+        """Notes the versions that arriving `values` add to those `held`, and returns the latest values."""
         folder = (self._folder or Path()) / "versions" / source / resolution
         if AVAILABLE_AT in values.index.names:
             return self._note_stated(folder, held, values)
         before = (values.iloc[:0] if held is None else held).reindex_like(values)
         times, rows = interval_starts(values.index, self._market.timezone), []
         for name in values:
-            established = held is not None and name in held and held[name].first_valid_index()
-            since = np.asarray(values.index > established) if established else np.zeros(len(values), bool)
-            rows += self._rows(folder, name, times, before[name].to_numpy(), values[name].to_numpy(), since)
+            start = held[name].first_valid_index() if held is not None and name in held else None
+            after_start = np.asarray(values.index > start) if start else np.zeros(len(values), bool)
+            old, new = before[name].to_numpy(), values[name].to_numpy()
+            rows += self._rows(folder, name, times, old, new, after_start)
         self._append(folder, rows)
         return values
 
@@ -98,9 +109,13 @@ class VersionWriter:
         times: pd.DatetimeIndex,
         old: np.ndarray,
         new: np.ndarray,
-        established: np.ndarray,
+        after_start: np.ndarray,
     ) -> list[pd.DataFrame | None]:
-        """`established` marks the times after the column's first value: what comes before is a backfill."""
+        """The rows for one column, whose values at these `times` go from `old` to `new`.
+
+        `after_start` marks the times after the column's first stored value. Only those can have come late:
+        earlier ones are history that was not asked for before.
+        """
         fetched, changed = not isinstance(self._arrival, Import), ~np.isnan(new) & (new != old)
         if self._any_premature:
             changed |= ~np.isnan(new) & self._held_too_early(folder, name, times)
@@ -112,27 +127,31 @@ class VersionWriter:
             changed[recent] |= ~np.isnan(new[recent]) & are_premature(
                 name, times[recent], self._now, self._market, self._declared
             )
-        times, old, new, established = times[changed], old[changed], new[changed], established[changed]
+        times, old, new, after_start = times[changed], old[changed], new[changed], after_start[changed]
         if not len(times):
             return []
         usual, is_new = self._usual(folder, name, times), np.isnan(old)
         has_rows = np.zeros(len(times), bool)
         has_rows[~is_new] = times[~is_new].isin(self._held(folder, name, times[~is_new])["time"])
-        seen = are_premature(name, times, self._now, self._market, self._declared)
+        known_now = are_premature(name, times, self._now, self._market, self._declared)
         if fetched:
             revisable = usual > self._now - _RECENT if isinstance(self._arrival, Backfill) else True
-            late = established & self._asked_in_vain(usual)
-            seen |= revisable & (~is_new | (usual > self._now) | late)
+            late = after_start & self._asked_in_vain(usual)
+            known_now |= revisable & (~is_new | (usual > self._now) | late)
         now = pd.DatetimeIndex([self._now]).repeat(len(times))
-        first = seen & ~is_new & ~has_rows & fetched
+        first = known_now & ~is_new & ~has_rows & fetched
+        corrected = has_rows & ~known_now
         return [
-            self._table(name, times[first], usual.where(usual < now, now)[first], old[first], False),
-            self._table(name, times[seen], now[seen], new[seen], not fetched),
-            self._table(name, times[has_rows & ~seen], usual[has_rows & ~seen], new[has_rows & ~seen], True),
+            # At a cell's first revision, its old value gets a row too.
+            self._table(name, times[first], usual.where(usual < now, now)[first], old[first], corrects=False),
+            # Values that came early or late, and revisions, are known from now on.
+            self._table(name, times[known_now], now[known_now], new[known_now], corrects=not fetched),
+            # A correction needs a row only where the cell has versions that it must overrule.
+            self._table(name, times[corrected], usual[corrected], new[corrected], corrects=True),
         ]
 
     def _note_stated(self, folder: Path, held: pd.DataFrame | None, values: pd.DataFrame) -> pd.DataFrame:
-        """Versions that say themselves when they became known."""
+        """`note` for a table with `available_at`, whose rows state when they became known."""
         latest = {}
         for name, column in values.items():
             column = column.dropna()
@@ -163,15 +182,19 @@ class VersionWriter:
         return pd.DataFrame(latest)
 
     def _usual(self, folder: Path, name: str, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """When the values for these times are usually published."""
         schedule = schedule_of(name, self._market, self._declared, source=folder.parent.name)
         return schedule.moments(times, self._market.timezone)
 
     def _asked_in_vain(self, usual: pd.DatetimeIndex) -> np.ndarray:
+        """Whether an earlier fetch asked for each value after its `usual` time, and so found it missing."""
         due = usual.tz_localize(None).to_numpy()
-        return np.asarray(self._asked.searchsorted(due) < self._asked.searchsorted(due + _AWAITED))
+        return np.asarray(
+            self._earlier_fetches.searchsorted(due) < self._earlier_fetches.searchsorted(due + _AWAITED)
+        )
 
     def _held_too_early(self, folder: Path, name: str, times: pd.DatetimeIndex) -> np.ndarray:
-        """The same value is news if it comes again once it can exist."""
+        """The cells whose last version was premature, but could exist by now. Even an equal value is new."""
         last = in_force(self._held(folder, name, times)).drop_duplicates("time", keep="last")
         cells, seen = pd.DatetimeIndex(last["time"]), pd.DatetimeIndex(last["known_from"])
         early = are_premature(name, cells, seen, self._market, self._declared)
