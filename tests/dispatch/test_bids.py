@@ -129,6 +129,33 @@ def test_whatever_the_prices_the_asset_can_deliver(kind, cases, orders):
     assert varied >= 3 or (kind, orders) == (random_battery, "limit")
 
 
+@pytest.mark.parametrize(("kind", "cases"), [(random_thermal, 60), (random_battery, 30), (random_chp, 20)])
+def test_whatever_was_traded_and_whatever_broke_since_what_is_delivered_keeps_the_rules(kind, cases):
+    left_open = 0
+    for seed in range(cases):
+        rng = np.random.default_rng(seed)
+        horizon = random_horizon(rng, False, Cost(10, (), 5))
+        one, rows = kind(rng, horizon), len(horizon)
+        unit, limits = one.description, one.limits.assign(min_mw=0)
+        if isinstance(one, Chp) and not (unit.boiler and unit.boiler.heat_mw == 5):
+            continue
+        traded = rng.integers(-5 * one.can_buy, 6, 3).repeat(3)[:rows].astype(float)
+        schedule = replace(one, limits=limits).deliver(traded, horizon, unit.state)
+        trips = set(np.flatnonzero(np.diff(limits["max_mw"], prepend=np.inf) < 0))
+        if isinstance(one, Battery):
+            assert storage_allows(schedule.output_mw, unit, horizon, limits), seed
+            assert (np.abs(schedule.output_mw) <= np.abs(traded)).all(), seed
+        elif isinstance(one, Chp):
+            # Only a unit that its state holds on can be left with heat that has nowhere to go.
+            assert unit.state.running or heat_allows(schedule, unit, np.full(rows, 2.43), trips), seed
+            assert within_limits(schedule.details["chp_mw"], limits), seed
+        else:
+            outputs = [mw if on else OFF for mw, on in zip(schedule.output_mw, schedule.on, strict=True)]
+            assert unit_allows(outputs, unit, horizon.step, trips) and within_limits(outputs, limits), seed
+        left_open += not np.allclose(schedule.output_mw, traded)
+    assert left_open >= 5
+
+
 def bids_of(epf, *arguments):
     epf("dispatch", *arguments, "--bids", "bids.parquet")
     return pd.read_parquet("bids.parquet")
