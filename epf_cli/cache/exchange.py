@@ -1,4 +1,9 @@
-"""`[exchange]` in `epf.toml`: what the user's exchange takes as orders."""
+"""`[exchange]` in `epf.toml`: what the user's exchange takes as orders.
+
+The default lot and tick are from article 8000099614 at support.nordpoolgroup.com, and exclusive groups from
+8000089253. A block's 900 MW are from a third party's summary of Nord Pool's specifications of February 2026:
+flex-wiki.pages.dev/wiki/source-nord-pool-rulebook-2026.
+"""
 
 from typing import Any
 
@@ -8,8 +13,6 @@ from epf_cli.cache.section import Section
 
 
 class Exchange(Section):
-    """The defaults are Nord Pool's, as far as its help pages give them."""
-
     price_tick: float = Field(default=0.01, ge=0.001, le=100)
     lot_mw: float = Field(default=0.1, ge=0.001, le=100)
     block_mw: float = Field(default=900, ge=0)

@@ -1,4 +1,4 @@
-"""Orders for the day-ahead auction, and which of them it accepts. docs/dispatch.md cites the rules."""
+"""Orders for the day-ahead auction, and which of them it accepts."""
 
 from collections import Counter
 from collections.abc import Sequence

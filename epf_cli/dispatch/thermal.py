@@ -110,8 +110,10 @@ class Thermal(Asset):
     def _rules_as_delivered(self, horizon: Horizon, before: State) -> Rules:
         """Any outage may have come without warning, and those after the horizon do not matter."""
         low, high = self._bounds(horizon.times, horizon.minutes)
-        falls = np.diff(high, prepend=max(self.description.capacity_mw, before.output_mw)) < 0
-        return Rules(self.description, before, horizon.step, low, high, tuple(np.flatnonzero(falls).tolist()))
+        rules = Rules(self.description, before, horizon.step, low, high)
+        fall = -np.diff(high, prepend=max(self.description.capacity_mw, before.output_mw))
+        sudden = (fall > rules.ramp) | ((fall > 0) & ~rules.available)
+        return replace(rules, sudden=tuple(np.flatnonzero(sudden).tolist()))
 
     def _run_out(self, horizon: Horizon, rows: int) -> Floats:
         """What a unit loses in the first 0, 1, ... `rows` intervals past the horizon, if it must stay on.
