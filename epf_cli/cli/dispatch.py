@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from epf_cli.dispatch.hand_in import Bids
 
 
-class Layout(StrEnum):
+class TableLayout(StrEnum):
     TIME = "time"
     DAY = "day"
 
@@ -88,8 +88,8 @@ def command(
     gas: Gas = None,
     co2: Carbon = None,
     layout: Annotated[
-        Layout, typer.Option(help="day writes the delivery day and the quarter hour's position.")
-    ] = Layout.TIME,
+        TableLayout, typer.Option(help="day writes the delivery day and the quarter hour's position.")
+    ] = TableLayout.TIME,
     first: options.FirstDay = None,
     last: options.LastDay = None,
     compare: Annotated[
@@ -115,13 +115,13 @@ def command(
         raise BadInputError("--model picks from all files. Give each as --forecast, and name it in --model.")
     if replaying and not (first_day and last_day):
         raise BadInputError("A replay needs both --from and --to.")
-    if replaying and (issued or hand_in or book or layout is Layout.DAY):
+    if replaying and (issued or hand_in or book or layout is TableLayout.DAY):
         raise BadInputError(
             "--issued, --hand-in, --book and --layout day are for one schedule. Leave them out of a replay."
         )
     if not replaying and (compare or len(models) > 1):
         raise BadInputError("Forecasts are compared in a replay. Add --from and --to.")
-    if maintenance and (replaying or bidding or layout is Layout.DAY):
+    if maintenance and (replaying or bidding or layout is TableLayout.DAY):
         raise BadInputError(
             "--maintenance values outages in one forecast. Leave out a replay, --bids and --layout."
         )
@@ -144,7 +144,7 @@ def command(
     )
     usual = [DEFAULT_MODEL, "naive"] if replaying else [DEFAULT_MODEL]
     chosen = [] if forecast else [chosen_model(common.store, name) for name in models or usual]
-    request = dispatching.Request(
+    request = dispatching.DispatchRequest(
         store=common.store,
         assets=assets,
         own_models=list({choice.name: choice for choice in chosen}.values()),
@@ -167,7 +167,9 @@ def command(
         common.deliver("maintenance", *dispatching.maintenance(request, when, maintenance))
     else:
         write = partial(_write_bids, common, bids, hand_in) if bidding else None
-        common.deliver("schedule", *dispatching.schedule(request, when, layout is Layout.DAY, write, book))
+        common.deliver(
+            "schedule", *dispatching.schedule(request, when, layout is TableLayout.DAY, write, book)
+        )
 
 
 def given_assets(

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from epf_cli.cli import options
-from epf_cli.cli.dispatch import Carbon, Gas, Layout, given_assets
+from epf_cli.cli.dispatch import Carbon, Gas, TableLayout, given_assets
 from epf_cli.cli.file_options import with_file_options
 from epf_cli.cli.shared import Common, with_common_options
 from epf_cli.errors import BadInputError
@@ -30,8 +30,8 @@ def command(
         typer.Option(metavar="FILE", help="Book the exchange's own result: time, traded_mw and asset."),
     ] = None,
     layout: Annotated[
-        Layout, typer.Option(help="day writes the quarter hour's position, and the portfolio's total.")
-    ] = Layout.TIME,
+        TableLayout, typer.Option(help="day writes the quarter hour's position, and the portfolio's total.")
+    ] = TableLayout.TIME,
     gas: Gas = None,
     co2: Carbon = None,
     *,
@@ -48,7 +48,7 @@ def command(
     if any(map(named_files, assets)):
         reading = reading.beside_other_tables()
     own_costs = gas is not None or co2 is not None
-    table, report = settle(store, assets, delivery_day, traded, reading, layout is Layout.DAY, own_costs)
+    table, report = settle(store, assets, delivery_day, traded, reading, layout is TableLayout.DAY, own_costs)
     common.deliver("nomination", table, report)
 
 

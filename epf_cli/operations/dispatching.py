@@ -39,7 +39,7 @@ from epf_cli.sources.options import ReadOptions
 
 
 @dataclass(frozen=True)
-class Request:
+class DispatchRequest:
     """The assets, and the forecasts to schedule them on: our own models', or those in files."""
 
     store: Store
@@ -64,7 +64,11 @@ class _Basis:
 
 
 def schedule(
-    request: Request, issued: Issued, by_day: bool, write_bids: Callable[[Bids], None] | None, book: bool
+    request: DispatchRequest,
+    issued: Issued,
+    by_day: bool,
+    write_bids: Callable[[Bids], None] | None,
+    book: bool,
 ) -> tuple[pd.DataFrame, Report]:
     """There are bids if there is a way to `write_bids`. They go into the book only if `book` says so."""
     store, market = request.store, request.store.market
@@ -99,7 +103,7 @@ def schedule(
     return table, report
 
 
-def maintenance(request: Request, issued: Issued, hours: int) -> tuple[pd.DataFrame, Report]:
+def maintenance(request: DispatchRequest, issued: Issued, hours: int) -> tuple[pd.DataFrame, Report]:
     basis = _basis(request, issued, bidding=False)
     plans = _plans(request, basis)
     windows = pd.concat(
@@ -109,7 +113,7 @@ def maintenance(request: Request, issued: Issued, hours: int) -> tuple[pd.DataFr
 
 
 def replay_days(
-    request: Request, span: tuple[date, date], bidding: bool
+    request: DispatchRequest, span: tuple[date, date], bidding: bool
 ) -> tuple[pd.DataFrame, Report, pd.DataFrame | None]:
     """The table, the report and any bids. The first model is the one that bids."""
     store, assets, choices, progress = request.store, request.assets, request.own_models, request.progress
@@ -135,7 +139,7 @@ def replay_days(
     return result.table, replay_report(result, hindsight_warnings(vendors)), result.bids
 
 
-def _plans(request: Request, basis: _Basis) -> Sequence[Plan]:
+def _plans(request: DispatchRequest, basis: _Basis) -> Sequence[Plan]:
     book, day = Book(request.store), basis.prices.day
     starts = (Ledger(asset, book, basis.known, day).start(day) for asset in request.assets)
     return [
@@ -144,7 +148,7 @@ def _plans(request: Request, basis: _Basis) -> Sequence[Plan]:
     ]
 
 
-def _basis(request: Request, issued: Issued, bidding: bool) -> _Basis:
+def _basis(request: DispatchRequest, issued: Issued, bidding: bool) -> _Basis:
     store, market = request.store, request.store.market
     exchange = store.cache.settings.exchange_of(market)
     if not request.files:

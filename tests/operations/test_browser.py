@@ -135,7 +135,7 @@ def test_a_full_page_opens_offline_without_errors_and_its_links_lead_somewhere(b
     targets = browser.run(
         "[...document.querySelectorAll('nav a')].map(a => document.querySelector(a.hash).innerText)"
     )
-    assert len(targets) == 7
+    assert len(targets) == 9
     for words in ("Change since the forecast of 2025-10-22", "was off by", "Price spike on Thu 23 Oct"):
         assert any(words in text for text in targets)
 
