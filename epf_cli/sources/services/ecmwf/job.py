@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import count
 from math import inf
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,9 @@ class _Step:
     issued: datetime | None
 
 
+_Answer: TypeAlias = _Survey | pd.Series | ServiceError | None
+
+
 class EcmwfJob(Job):
     def __init__(
         self, contexts: Sequence[FetchContext], outcomes: Sequence[Outcome], announce: Callable[[str], None]
@@ -90,7 +94,7 @@ class EcmwfJob(Job):
     def _held_of(self, run: datetime) -> HeldRun:
         return self._held.get(run, HeldRun())
 
-    def download(self, subject: list[datetime] | _Step) -> _Survey | pd.Series | ServiceError | None:
+    def download(self, subject: list[datetime] | _Step) -> _Answer:
         if isinstance(subject, list):
             return self.attempt(lambda: self._survey(subject))
         if subject.run in self._absent:
@@ -121,30 +125,31 @@ class EcmwfJob(Job):
             raise next(iter(self._unreadable.values()))
         raise ServiceError(f"No run from {runs[-1]:%Y-%m-%d} to {runs[0]:%Y-%m-%d} is there.")
 
-    def receive(
-        self, subject: list[datetime] | _Step, answer: _Survey | pd.Series | ServiceError | None
-    ) -> list[Task]:
-        is_urgent = isinstance(subject, list) or subject.run == self._newest
-        if isinstance(answer, _Survey):
+    def receive(self, subject: list[datetime] | _Step, answer: _Answer) -> list[Task]:
+        if isinstance(answer, OutOfTimeError):
+            self._is_unfinished = True
+        if isinstance(subject, _Step):
+            self._receive_step(subject, answer)
+        elif isinstance(answer, ServiceError):
+            add_new(self._faults, str(answer))
+        elif isinstance(answer, _Survey):
             try:
                 return [Task((place,), step) for place, step in enumerate(self._steps(answer))]
             except DamagedFileError as error:
                 self._name_damage(error)
-                return []
-        if isinstance(answer, pd.Series):
-            self._unsaved[subject] = answer
-            for name in answer.index[answer.isna()]:
-                self._missing_variables.setdefault(name.partition("__")[2], set()).add(subject.run)
-        elif isinstance(answer, OutOfTimeError):
-            self._is_unfinished = True
-            if is_urgent:
-                add_new(self._faults, str(answer))
-        elif isinstance(subject, list) or isinstance(answer, UnavailableError):
-            if answer:
-                add_new(self._faults, str(answer))
-        elif answer and (is_urgent or not isinstance(answer, NotThereError)):
-            add_new(self._faults, f"Hour {subject.step} of the run of {_name(subject.run)}: {answer}")
         return []
+
+    def _receive_step(self, step: _Step, answer: _Answer) -> None:
+        if isinstance(answer, pd.Series):
+            self._unsaved[step] = answer
+            for name in answer.index[answer.isna()]:
+                self._missing_variables.setdefault(name.partition("__")[2], set()).add(step.run)
+        elif isinstance(answer, OutOfTimeError | NotThereError) and step.run != self._newest:
+            return  # The forecast does not depend on an older run.
+        elif isinstance(answer, OutOfTimeError | UnavailableError):
+            add_new(self._faults, str(answer))
+        elif answer:
+            add_new(self._faults, f"Hour {step.step} of the run of {_name(step.run)}: {answer}")
 
     def _steps(self, survey: _Survey) -> list[_Step]:
         """The newest run, then the past runs that were asked for, then the past weather."""
