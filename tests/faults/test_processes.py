@@ -67,7 +67,15 @@ def test_a_closed_pipe_ends_a_command_in_silence(market, line):
     assert (market.cache / "markets/DE/results/prepared.parquet").exists()
 
 
+@pytest.fixture
+def no_bytecode(monkeypatch):
+    """Under a limit on file size, Python would leave truncated .pyc files that break later imports."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+
+
 @posix_only
+@pytest.mark.usefixtures("no_bytecode")
 def test_a_disk_that_fills_in_mid_file_is_named_and_costs_nothing(market, tmp_path):
     import resource
 
@@ -85,6 +93,7 @@ def test_a_disk_that_fills_in_mid_file_is_named_and_costs_nothing(market, tmp_pa
 
 
 @posix_only
+@pytest.mark.usefixtures("no_bytecode")
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("rows", [100, 5000])
 def test_a_table_that_does_not_fit_the_disk_is_named_and_the_old_one_stays(tmp_path, suffix, rows):
