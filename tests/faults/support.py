@@ -76,9 +76,9 @@ def remains_of_kills(folder, command):
     return copies
 
 
-def held(folder):
+def held(folder, market=None):
     """All the values and outlooks that the next command finds, in a form that can be compared."""
-    store = Store(Cache(folder))
+    store = Store(Cache(folder), market)
     batches = [*store.values(), *store.outlooks("*")]
     return [(batch.source, batch.resolution, batch.values.to_csv()) for batch in batches]
 

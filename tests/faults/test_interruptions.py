@@ -74,11 +74,13 @@ def test_the_next_fetch_completes_a_killed_one(epf, services, monkeypatch):
     services.smard.data.iloc[96 * 8 : 96 * 9] = None  # An old gap, of which a fetch keeps a note.
     monkeypatch.setattr("epf_cli.sources.services.plan.YOUNG_GAP_DAYS", 7)
     line = ("fetch", "--source", "smard", "--from", "2026-09-21", "--to", "2026-10-04")
-    copies = remains_of_kills(epf.cache, lambda: epf(*line))
-    assert len(copies) > 6
+    # Of France, SMARD has one series and not nineteen, so there are far fewer saves to interrupt.
+    copies = remains_of_kills(epf.cache, lambda: Epf(epf.cache, "FR")(*line))
+    after = held(epf.cache, "FR")
+    assert len(copies) > 6 and after
     for copy in copies:
-        Epf(copy)(*line)
-        assert held(copy) == held(epf.cache)
+        Epf(copy, "FR")(*line)
+        assert held(copy, "FR") == after
 
 
 def test_a_killed_search_resumes_and_keeps_the_settings(epf):
