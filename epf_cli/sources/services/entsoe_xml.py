@@ -21,7 +21,7 @@ _RESOLUTIONS = {
     "PT1H": Resolution.HOUR,
 }
 _REPEATING_CURVE = "A03"
-# The service has been known to stop a series after so many points, which then looks like a flat tail.
+# The service has been known to stop a series after this many points, which then looks like a flat tail.
 _CUT_AT_POINTS = 1000
 # A few bytes can describe a long period. These limits are far beyond a month of all kinds of generation.
 _MOST_PERIODS, _MOST_PERIOD_DAYS = 10_000, 20_000
