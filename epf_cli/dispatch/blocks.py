@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.orders import DIGITS, Auction, Order, at_any_price, order
 
+_A_CENT = 0.01
 RUINOUS_PRICE = -1e6
 """At this price, a unit makes as little as it can."""
 
@@ -67,13 +68,15 @@ def exclusive_group(profiles: Floats, worth: Floats, kept: int, step: float, auc
     first `kept` are offered whatever the paths say.
     """
     places, most = distinct(profiles), auction.exchange.blocks_per_group
-    least = profiles.min(axis=0)
+    least, earnings = profiles.min(axis=0), worth[:, None] + step * profiles @ auction.paths.T
     if unbroken := auction.exchange.unbroken_blocks:
         places = [place for place in places if is_unbroken((profiles[[place]] - least).round(DIGITS))]
-    if not places:
-        return at_any_price(profiles[worth.argmax()], auction)
-    profiles, worth, kept = profiles[places], worth[places], sum(place < kept for place in places)
-    earnings = worth[:, None] + step * profiles @ auction.paths.T
+        # On a day with two runs, the best schedule at any price may beat every choice among single runs.
+        means = earnings.mean(axis=1)
+        if not places or earnings[places].max(axis=0).mean() < means.max() - _A_CENT:
+            return at_any_price(profiles[means.argmax()], auction)
+    profiles, worth, earnings = profiles[places], worth[places], earnings[places]
+    kept = sum(place < kept for place in places)
     chosen = best_cover(earnings, most + 1, kept)
 
     def shared(rows: list[int]) -> Floats:

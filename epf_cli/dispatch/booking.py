@@ -69,7 +69,7 @@ def booking_bids(
                     entries.append(_entry(book, asset, day, plan.start, plan.cost, plan.prices.minutes))
                 continue
             require_own_name(book, asset)
-            if issued and old and old.live:
+            if issued and old and old.live and (old.has_traded or old.withdrawn):
                 raise BadInputError(
                     f"{day} was booked live for {asset.name}, and --issued cannot replace that. "
                     "Rehearse in a trial cache."
