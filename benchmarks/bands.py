@@ -22,8 +22,8 @@ from epf_cli.cache.store import Store
 from epf_cli.evaluation.backtest import backtest, rolling_origins
 from epf_cli.evaluation.metrics import losses, scores
 from epf_cli.evaluation.products import MarketRuns, backtest_products, product_scores
+from epf_cli.forecasting.memo import SavedMemo
 from epf_cli.forecasting.paths import price_paths
-from epf_cli.forecasting.saved_state import SavedMemo
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.models.table import ModelChoice
 from epf_cli.sources.importing import import_files

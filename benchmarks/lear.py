@@ -8,9 +8,9 @@ import pandas as pd
 from benchmarks.support import OPEN_MARKETS, open_market, print_table, reference
 from epf_cli.cache.prepared import load
 from epf_cli.evaluation.backtest import rolling_origins
+from epf_cli.forecasting.history import History
 from epf_cli.market.choices import Inputs
-from epf_cli.models.lear import Lear, LearParameters
-from epf_cli.models.memo import Memo
+from epf_cli.models.table import ModelChoice
 
 
 def main() -> None:
@@ -22,7 +22,9 @@ def main() -> None:
         first, last = published.index[[0, -1]].date
         views = [origin.known for origin in rolling_origins(data, first, last, inputs=Inputs.TSO_FORECASTS)]
         started = time.perf_counter()
-        ours = np.concatenate([Lear(view, LearParameters(), Memo()).predict(view, 1) for view in views])
+        ours = np.concatenate(
+            [History(view, ModelChoice("lear"), 1).median(view.first_day) for view in views]
+        )
         seconds = time.perf_counter() - started
         actual, theirs = data.prices_at(published.index, 60), published["lear_ensemble"].to_numpy()
         rows.append(

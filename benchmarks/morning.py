@@ -16,7 +16,7 @@ from epf_cli.data.view import published_at
 from epf_cli.evaluation.live import RECORD_DAYS
 from epf_cli.forecasting.archive import archive
 from epf_cli.forecasting.issue import issue
-from epf_cli.forecasting.saved_state import SavedMemo
+from epf_cli.forecasting.memo import SavedMemo
 from epf_cli.market import auction, clock
 from epf_cli.sources.importing import import_files
 

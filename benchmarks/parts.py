@@ -23,10 +23,10 @@ from benchmarks.support import (
 )
 from epf_cli.cache.prepared import load
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known, published_at
+from epf_cli.data.view import View, lead_slots, published_at
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market.auction import issue_moment
 from epf_cli.market.choices import Inputs
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 
 _LAST_VIEW = date(2023, 12, 31)
@@ -50,12 +50,12 @@ _PATCHES = {
 }
 
 
-def _errors(known: Known, days_back: range, days: int, memo: Memo, settings: dict[str, object]) -> np.ndarray:
+def _errors(known: View, days_back: range, days: int, memo: Memo, settings: dict[str, object]) -> np.ndarray:
     """[replay, lead day, 24], oldest first."""
     choice = ModelChoice("auto", settings)
     model, errors = choice.model_type(known, choice.parameters, memo), []
     for view in map(known.resting_on(model.outlook_groups).replay, reversed(days_back)):
-        hours = view.lead_slots(days)
+        hours = lead_slots(view, days)
         errors.append(np.abs(model.predict(view, days)[hours - view.start] - known.at("price", hours)))
     return np.array(errors)
 

@@ -16,11 +16,11 @@ from epf_cli.evaluation.backtest import backtest, rolling_origins, scenario_orig
 from epf_cli.evaluation.grids import configurations
 from epf_cli.evaluation.metrics import losses, scores
 from epf_cli.evaluation.tuning import search, table_one, weeks_to_try
-from epf_cli.forecasting.saved_state import SavedMemo
+from epf_cli.forecasting.history import History
+from epf_cli.forecasting.memo import Memo, SavedMemo
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
 from epf_cli.market.clock import DAY
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from epf_cli.papers.scenario.base import REFIT_DAYS
 from epf_cli.papers.scenario.regressors import Regressor, day_rows
@@ -96,11 +96,11 @@ def plain(store: Store) -> None:
             ours = ModelChoice(name).model_type
             stepwise = type(name, (RegressorAStep, ours), {}) if issubclass(ours, Regressor) else ours
             # The first fit loads the libraries, preprocesses the year and traces the graph, for both ways.
-            ours(views[0], ModelChoice(name, {"stride": 25}).parameters, memo).predict(views[0], 7)
+            History(views[0], ModelChoice(name, {"stride": 25}), 7, memo).median(first)
             for way, model_type, stride in (("ours", ours, 24), ("plain", stepwise, 1)):
-                parameters, started = ModelChoice(name, {"stride": stride}).parameters, time.process_time()
+                choice, started = ModelChoice(model_type, {"stride": stride}), time.process_time()
                 for known in views:
-                    forecast = model_type(known, parameters, memo).predict(known, 7)
+                    forecast = History(known, choice, 7, memo).median(known.first_day)
                     errors = forecast - data.prices_at(clock.times_of(known.horizon(7)), 60)
                     seconds = time.process_time() - started if known is views[0] else np.nan
                     rows.append((name, way, seconds, np.abs(errors).mean(), np.sqrt((errors**2).mean())))

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import date
@@ -74,8 +74,8 @@ def europe_store(zone: str) -> Iterator[Store]:
         yield store
 
 
-def add_neighbours(store: Store, outlooks: bool) -> None:
-    for zone in set(neighbours_of(store.market.name)).intersection(europe_zones()):
+def add_neighbours(store: Store, outlooks: bool, zones: Iterable[str] = ()) -> None:
+    for zone in set(zones or neighbours_of(store.market.name)).intersection(europe_zones()):
         names = [zone, *[f"{zone}_outlook_simulated"] * outlooks]
         import_files(Store(store.cache, zone), [reference(f"europe/{name}.parquet") for name in names])
 
@@ -83,7 +83,7 @@ def add_neighbours(store: Store, outlooks: bool) -> None:
 def with_synthetic_outlook(data: MarketData, pattern: str, first_day: date) -> MarketData:
     """With one outlook of the columns that match, for the forecast from `first_day`.
 
-    It only says which columns that forecast's replays get a synthetic outlook of, in years that have no
+    It only says which columns that forecast's past days get a synthetic outlook of, in years that have no
     archive. Its values are those of two weeks before.
     """
     issued, week = pd.Timestamp(first_day, tz="UTC") - pd.Timedelta(hours=19), pd.Timedelta(days=7)
@@ -93,8 +93,11 @@ def with_synthetic_outlook(data: MarketData, pattern: str, first_day: date) -> M
 
 
 def timed_command(store: Store, *arguments: object) -> tuple[float, float]:
-    """Seconds and peak megabytes of one `epf` command, as a whole process. Needs Linux."""
-    line = [sys.executable, "-m", "epf_cli", *map(str, arguments)]
+    """Seconds and peak megabytes of one `epf` command, as a whole process. Needs Linux.
+
+    `EPF_PYTHON` may name the Python of another installation, to time that one.
+    """
+    line = [os.environ.get("EPF_PYTHON", sys.executable), "-m", "epf_cli", *map(str, arguments)]
     line += ["--cache", str(store.cache.path), "--market", store.market.name]
     # Run from elsewhere, so that it is the installed copy, with its bytecode, that is timed.
     done = subprocess.run(

@@ -11,22 +11,21 @@ import pandas as pd
 
 from epf_cli.cache.prepared import dataset_of
 from epf_cli.data.dataset import MarketData
+from epf_cli.data.inputs import Input, names_unused, names_used
 from epf_cli.data.publication import Daily, declared_inputs
-from epf_cli.data.view import Known
+from epf_cli.data.view import View, held_inputs
 from epf_cli.errors import BadInputError, DataWarning, unknown_name
 from epf_cli.evaluation import backtest as backtesting
 from epf_cli.evaluation.scoring import score_rows
 from epf_cli.forecasting.freshness import stale_inputs
-from epf_cli.forecasting.from_cache import Issued, forecast_of
+from epf_cli.forecasting.from_cache import Issued, all_without, forecast_of, shared_minutes, shared_moment
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.forecasting.joint_paths import joint_paths
-from epf_cli.forecasting.markets import all_without, shared_minutes, shared_moment
 from epf_cli.forecasting.paths import as_paths_table, note_limits
 from epf_cli.market import clock
 from epf_cli.market.choices import MOST_DAYS, Inputs
 from epf_cli.market.neighbours import neighbours_of
 from epf_cli.market.zones import Market, find_market
-from epf_cli.models.inputs import held_inputs, unused_inputs
 from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
 from epf_cli.reports.evaluation import doubt_warnings
 from epf_cli.sources.cells import tidy_name
@@ -73,7 +72,7 @@ def forecast(
     _warn(line for one in results for line in stale_inputs(one))
     table = pd.concat([one.table for one in results], ignore_index=True)
     for one in results:
-        _annotate(table, one.known, {one.table["model"].iloc[0]: one.model.inputs_used})
+        _annotate(table, one.known, {one.table["model"].iloc[0]: one.model.plan.inputs})
     return table
 
 
@@ -106,7 +105,7 @@ def paths(
     drawn = map(as_paths_table, [one.table for one in results], joint_paths(results, count))
     table = pd.concat(drawn, ignore_index=True)
     for one in results:
-        _annotate(table, one.known, {one.table["model"].iloc[0]: one.model.inputs_used})
+        _annotate(table, one.known, {one.table["model"].iloc[0]: one.model.plan.inputs})
     return table
 
 
@@ -188,12 +187,12 @@ def _forecasts(
     return [forecast_of(data, moment, choice, days, resolution) for data in datasets]
 
 
-def _annotate(table: pd.DataFrame, view: Known, used: Mapping[str, Sequence[str]]) -> None:
+def _annotate(table: pd.DataFrame, view: View, used: Mapping[str, Sequence[Input]]) -> None:
     """Notes one market's inputs and price limits in `attrs`, since the columns stay those of the commands."""
     name, held = view.market.name, held_inputs(view)
-    table.attrs.setdefault("inputs_used", {})[name] = {model: ["price", *used[model]] for model in used}
+    table.attrs.setdefault("inputs_used", {})[name] = {model: names_used(used[model]) for model in used}
     table.attrs.setdefault("inputs_unused", {})[name] = {
-        model: list(unused_inputs(held, used[model])) for model in used
+        model: names_unused(held, used[model]) for model in used
     }
     note_limits(table, view.market)
 

@@ -1,8 +1,8 @@
 """Refits the constants of bands and paths, on prices before 2024, and writes them into the package.
 
-    EPF_REFERENCE_DATA=FOLDER python -m scripts.fit_bands [FOLDER_FOR_REPLAYS]
+    EPF_REFERENCE_DATA=FOLDER python -m scripts.fit_bands [FOLDER_FOR_FORECASTS]
 
-`auto` is replayed for each day from May 2022, in a dozen zones that are each taken alone, on synthetic
+`auto` forecasts each day from May 2022, in a dozen zones that are each taken alone, on synthetic
 outlooks. Then these are fitted in turn, each on errors that the bands had not seen: the weights of the signs
 of risk, by quantile regression; the plateau at zero, by the likelihood of the negative prices; the tails, so
 that the mean excess beyond q05 and q95 is right; and the copula, by least squares on the correlation of the
@@ -27,14 +27,14 @@ from epf_cli.data.dataset import Floats
 from epf_cli.data.view import published_at
 from epf_cli.features.scaling import PriceScale
 from epf_cli.forecasting import constants
-from epf_cli.forecasting.bands import ABOVE, BELOW, LEVELS, ConformalBands, Replays
+from epf_cli.forecasting.bands import ABOVE, BELOW, LEVELS, ConformalBands, PastForecasts
 from epf_cli.forecasting.copula import shared_covariance
+from epf_cli.forecasting.history import History
+from epf_cli.forecasting.issue import past_forecasts
 from epf_cli.forecasting.paths import prices_at
-from epf_cli.forecasting.predictor import Predictor
 from epf_cli.forecasting.zero_plateau import ZeroPlateau
 from epf_cli.market.auction import issue_moment
 from epf_cli.market.choices import MOST_DAYS
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 
 FIRST_DAY, END = date(2022, 5, 1), date(2024, 1, 1)
@@ -75,27 +75,25 @@ class Sample:
     signs: dict[str, Floats]
 
 
-def replayed(zone: str, folder: Path | None) -> Replays:
+def forecasts_of(zone: str, folder: Path | None) -> PastForecasts:
     """Germany has EXAA, so that bands with it are in the sample too."""
     saved = folder and folder / f"{zone}.npz"
     if saved and saved.exists():
         forecasts, prices, level, spread, days, off = np.load(saved).values()
-        return Replays(forecasts, prices, PriceScale(level, spread), days, off)
+        return PastForecasts(forecasts, prices, PriceScale(level, spread), days, off)
     files = (f"europe/{zone}.parquet", f"europe/{zone}_outlook_simulated.parquet")
     with scratch_store(zone, *(TRACKS["exaa"] if zone == "DE" else files)) as store:
         data = load(store)
-    known, choice, memo = published_at(data, issue_moment(data.market, END)), ModelChoice(), Memo()
-    model = choice.model_type(known, choice.parameters, memo)
-    predictor = Predictor(choice, model, MOST_DAYS, memo)
-    one = predictor.replays(known.resting_on(model.outlook_groups), (END - FIRST_DAY).days)
+    history = History(published_at(data, issue_moment(data.market, END)), ModelChoice(), MOST_DAYS)
+    one = past_forecasts(history, "auto", (END - FIRST_DAY).days)
     if saved:
         scales = (one.scales.level, one.scales.spread)
         np.savez(saved, one.forecasts, one.prices, *scales, one.first_days, one.after_day_off)
     return one
 
 
-def windows(whole: Replays, every: int) -> Iterator[tuple[Replays, Floats]]:
-    """The replays that each past forecast had, and the prices that then came."""
+def windows(whole: PastForecasts, every: int) -> Iterator[tuple[PastForecasts, Floats]]:
+    """The past forecasts that each day had, and the prices that then came."""
     count, leads = ModelChoice().model_type.calibration_days, np.arange(whole.prices.shape[1])
     for last in range(count, len(whole.first_days), every):
         rows = slice(last - count, last + 1)
@@ -103,20 +101,20 @@ def windows(whole: Replays, every: int) -> Iterator[tuple[Replays, Floats]]:
         prices = np.where((days[:, None] + leads < days[-1])[..., None], whole.prices[rows], np.nan)
         scales = PriceScale(whole.scales.level[rows], whole.scales.spread[rows])
         yield (
-            Replays(whole.forecasts[rows], prices, scales, days, whole.after_day_off[rows]),
+            PastForecasts(whole.forecasts[rows], prices, scales, days, whole.after_day_off[rows]),
             whole.prices[last],
         )
 
 
-def sample_of(zones: list[Replays], since: date = FIRST_DAY) -> Sample:
+def sample_of(zones: list[PastForecasts], since: date = FIRST_DAY) -> Sample:
     medians, errors, offsets, signs = [], [], [], []
     for whole in zones:
-        for replays, prices in windows(whole, EVERY_DAYS):
-            if replays.first_days[-1] < since.toordinal():
+        for past, prices in windows(whole, EVERY_DAYS):
+            if past.first_days[-1] < since.toordinal():
                 continue
-            bands = ConformalBands(replays)
-            medians.append(replays.forecasts[-1])
-            errors.append(prices - replays.forecasts[-1])
+            bands = ConformalBands(past)
+            medians.append(past.forecasts[-1])
+            errors.append(prices - past.forecasts[-1])
             offsets.append(bands.usual_offsets)
             signs.append(bands.signs_of_risk)
     # Each forecast counts alike, whatever its zone's and its year's price level.
@@ -208,7 +206,7 @@ def with_signs(sample: Sample, weights: dict[str, dict[str, float]]) -> Floats:
 
 
 def main(folder: Path | None) -> None:
-    zones = [replayed(zone, folder) for zone in ZONES]
+    zones = [forecasts_of(zone, folder) for zone in ZONES]
     sample = sample_of(zones)
     found = {side: side_weights(sample, side) for side in SIGNS}
     offsets = with_signs(sample, found)

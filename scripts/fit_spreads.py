@@ -18,8 +18,8 @@ from epf_cli.data.dataset import Floats
 from epf_cli.evaluation.backtest import rolling_origins
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.forecasting.joint_paths import joint_paths
+from epf_cli.forecasting.memo import Memo
 from epf_cli.forecasting.products import forecast_for_products, products_of
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from scripts.fit_bands import write
 

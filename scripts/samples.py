@@ -7,15 +7,15 @@ import pandas as pd
 
 from benchmarks.support import OPEN_MARKETS, OPEN_TEST_DAYS, europe_zones, reference, with_synthetic_outlook
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import OUTLOOK_DAYS, published_at
+from epf_cli.data.view import OUTLOOK_DAYS, days_of_prices, published_at
 from epf_cli.features.selection import InputSelection
+from epf_cli.forecasting.history import MainFeatureHistory
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market.auction import issue_moment
 from epf_cli.market.choices import Inputs
 from epf_cli.market.neighbours import neighbours_of
 from epf_cli.market.zones import ZONES, Market
-from epf_cli.models.auto.context import FeatureContext
-from epf_cli.models.auto.fundamentals import Fundamentals
-from epf_cli.models.memo import Memo
+from epf_cli.models.auto.situation import Fundamentals
 from scripts.gradient import Sample
 
 _LAST_DAY = date(2023, 12, 31)
@@ -51,7 +51,7 @@ def _market(market: Market, *names: str) -> MarketData:
 
 
 def _samples(markets: list[MarketData], every: int, open_benchmark: bool = False) -> list[Sample]:
-    """One forecast in so many days, staggered from market to market."""
+    """One forecast in `every` days, staggered from market to market."""
     samples = []
     for number, data in enumerate(markets):
         first, last = data.price_days
@@ -60,16 +60,12 @@ def _samples(markets: list[MarketData], every: int, open_benchmark: bool = False
             if open_benchmark
             else (_LAST_DAY, OUTLOOK_DAYS, Inputs.AS_ISSUED)
         )
-        known, memo = published_at(data, issue_moment(data.market, last), inputs), Memo()
-        selection = InputSelection.of(known)
-        known = known.resting_on(selection.outlook_groups)
+        view = published_at(data, issue_moment(data.market, last), inputs)
+        history = MainFeatureHistory(view, InputSelection.of(view), Memo())
         for back in range(_FIRST_DAY_BACK + number % every, (last - first).days, every):
-            view = known.replay(back)
-            if view.days_of_prices >= _LEAST_DAYS_OF_PRICES:
-                now = FeatureContext(view, selection, days, memo)
-                samples.append(
-                    Sample(
-                        Fundamentals.of(now).observations, now.scale, known.at("price", view.slots(0, days))
-                    )
-                )
+            hours = view.slots(-back, days)
+            if days_of_prices(view, before=int(hours[0, 0])) >= _LEAST_DAYS_OF_PRICES:
+                situation = history.situation(last - timedelta(days=back), days)
+                seen = Fundamentals.of(situation).observations
+                samples.append(Sample(seen, situation.now.scale, view.at("price", hours)))
     return samples

@@ -14,7 +14,7 @@ from epf_cli.anomalies.names import EXTREME, EXTREME_QUARTER, FAULT, UNEXPECTED,
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.column import Doubt
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known, arrived
+from epf_cli.data.view import View, arrived, last_hour
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 
@@ -44,7 +44,7 @@ def verdicts(data: MarketData, days: Sequence[date]) -> pd.DataFrame:
     present = arrived(data, clock.now())
     limits = daily_limits(present, days[0], days[-1])
     models = ((day, DayModel(conditions.before(data, day))) for day in limits)
-    judged = {day: _judge(model, limits[day], present) for day, model in models if model.has_history}
+    judged = {day: _judge(model, limits[day], present, data) for day, model in models if model.has_history}
     if not judged:
         return pd.DataFrame()
     own = {
@@ -94,14 +94,15 @@ def awaits_actuals(data: MarketData, hours: Hours) -> np.ndarray:
     """Whether each hour's load and generation are still to come or, in a market without any, its end."""
     now = clock.now()
     present = arrived(data, now)
-    lasts = [present.last_hour(name) or 0 for name in present.columns if kind_of(name) is Kind.ACTUAL]
+    lasts = [last_hour(present, name) or 0 for name in present.columns if kind_of(name) is Kind.ACTUAL]
     awaited = [last for last in lasts if last >= present.start - _AWAITED_HOURS]
     return hours > min(awaited) if awaited else hours >= clock.hour_number(now)
 
 
-def _judge(model: DayModel, limits: Limits, present: Known) -> dict[str, np.ndarray]:
+def _judge(model: DayModel, limits: Limits, present: View, data: MarketData) -> dict[str, np.ndarray]:
     """Each test's score is signed, and passes 1 or -1 where the test fires."""
-    price = present.as_stored("price", model.hours)
+    # The prices that were set aside are scored too, since a fault in the data is an anomaly.
+    price = data.hourly["price"].reindex(clock.times_of(model.hours)).to_numpy(float)
     expected, allowed = np.empty((2, len(price)))
     for chosen, values, fit in model.fits(present):
         expected[chosen] = fit.predict(values, model.slots[chosen])
@@ -135,7 +136,7 @@ def _directions(own: dict[str, np.ndarray], reasons: dict[str, np.ndarray]) -> n
     return np.where(stands_out & ~falls_short, side, 0)
 
 
-def _suspected_faults(known: Known, hours: Hours) -> dict[str, np.ndarray]:
+def _suspected_faults(known: View, hours: Hours) -> dict[str, np.ndarray]:
     """For each fault, in words that start with its column, which of these hours have it."""
     faults: dict[str, np.ndarray] = {}
     for doubt in known.doubts:

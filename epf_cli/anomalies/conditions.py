@@ -6,7 +6,7 @@ follow the price and are no cause of it.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -15,11 +15,9 @@ import pandas as pd
 from epf_cli.anomalies.names import DEMAND, NEIGHBOURS, RESERVED, TEMPERATURE
 from epf_cli.data.catalogue import Kind, kind_of, variable_of
 from epf_cli.data.dataset import Floats, MarketData
-from epf_cli.data.view import Known, cut_at
+from epf_cli.data.view import View, cut_at
 from epf_cli.features import normals
-from epf_cli.features.calendar import day_facts
-from epf_cli.features.drivers import driver_series, fit_climatology, megawatts
-from epf_cli.features.outlooks import FREEZING, kelvins, outlook_of
+from epf_cli.features.megawatts import FREEZING, kelvins, megawatts
 from epf_cli.features.selection import (
     PARTS,
     PAST_DAYS,
@@ -29,10 +27,11 @@ from epf_cli.features.selection import (
     fresh_fuels,
     held_parts,
 )
+from epf_cli.forecasting.history import MainFeatureHistory
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.neighbours import bordering
-from epf_cli.models.memo import Memo
 
 RECENT_DAYS, YEAR_DAYS = 28, 364
 LEAST_HOURS = 7 * 24
@@ -54,9 +53,9 @@ class Condition(ABC):
         """The row of a drivers table that it counts towards."""
 
     @abstractmethod
-    def values(self, known: Known, hours: Hours) -> Floats: ...
+    def values(self, known: View, hours: Hours) -> Floats: ...
 
-    def normal(self, history: Known, days: int) -> Floats:
+    def normal(self, history: View, days: int) -> Floats:
         """[days, 24] from the day that follows `history`."""
         return normal_after(history, self.driver, self.values(history, normal_hours(history)), days)
 
@@ -77,7 +76,7 @@ class Power(Condition):
         """In the residual load."""
         return 1 if self.name == "load" else -1
 
-    def values(self, known: Known, hours: Hours) -> Floats:
+    def values(self, known: View, hours: Hours) -> Floats:
         return megawatts(known, self.parts, hours)
 
 
@@ -91,12 +90,12 @@ class Neighbour(Condition):
     """Whether it trades with the zone directly."""
     driver = NEIGHBOURS
 
-    def values(self, known: Known, hours: Hours) -> Floats:
-        theirs = known.neighbour(self.zone)
+    def values(self, known: View, hours: Hours) -> Floats:
+        theirs = known.neighbours[self.zone]
         return np.sum([power.sign * power.values(theirs, hours) for power in self.powers], axis=0)
 
-    def normal(self, history: Known, days: int) -> Floats:
-        theirs = history.neighbour(self.zone)
+    def normal(self, history: View, days: int) -> Floats:
+        theirs = history.neighbours[self.zone]
         return np.sum([power.sign * power.normal(theirs, days) for power in self.powers], axis=0)
 
 
@@ -107,7 +106,7 @@ class Temperature(Condition):
     columns: tuple[str, ...]
     driver = TEMPERATURE
 
-    def values(self, known: Known, hours: Hours) -> Floats:
+    def values(self, known: View, hours: Hours) -> Floats:
         celsius = known.past_weather(self.columns, hours)
         if (awaited := np.isnan(celsius).all(axis=0) & (hours >= clock.hour_number(known.issued))).any():
             outlook = known.outlook(hours).values
@@ -116,7 +115,7 @@ class Temperature(Condition):
                     celsius[place][awaited] = outlook[column][awaited]
         return kelvins(np.moveaxis(celsius, 0, -1)) - FREEZING
 
-    def normal(self, history: Known, days: int) -> Floats:
+    def normal(self, history: View, days: int) -> Floats:
         past = self.values(history, normal_hours(history)) + FREEZING
         return normal_after(history, TEMPERATURE, past, days) - FREEZING
 
@@ -131,64 +130,63 @@ class InputColumn(Condition):
     def driver(self) -> str:
         return f"{self.column} (input)" if self.column in RESERVED else self.column
 
-    def values(self, known: Known, hours: Hours) -> Floats:
+    def values(self, known: View, hours: Hours) -> Floats:
         return known.at(self.column, hours)
 
 
-def before(data: MarketData, day: date) -> Known:
+def before(data: MarketData, day: date) -> View:
     """All that precedes a market day. The day's model learns from this view."""
     return cut_at(data, clock.day_start(day, data.market.timezone))
 
 
-def normal_hours(history: Known) -> Hours:
+def normal_hours(history: View) -> Hours:
     """The past days that normals are learnt from, [days, 24]."""
     return history.slots(-normals.HISTORY_DAYS, normals.HISTORY_DAYS)
 
 
-def normal_after(history: Known, name: str, past: Floats, days: int = 1) -> Floats:
+def normal_after(history: View, name: str, past: Floats, days: int = 1) -> Floats:
     """The normal of the days after `history`, from a quantity's values in its `normal_hours`."""
     return normals.normal(name, past, history.first_day, days, history.market)
 
 
-def is_current(history: Known, column: str) -> bool:
+def is_current(history: View, column: str) -> bool:
     """Whether the last four weeks have enough of the column to use it."""
     recent = history.at(column, np.arange(history.start - 24 * RECENT_DAYS, history.start))
     return bool(np.isfinite(recent).sum() >= LEAST_HOURS)
 
 
-def held_series(history: Known) -> list[Condition]:
+def held_series(history: View) -> list[Condition]:
     """Those that the market has had lately."""
     found: list[Condition] = [*held_powers(history)]
     places = tuple(name for name in history.columns if variable_of(name) == "temperature")
     if places:
         found.append(Temperature(places))
     for zone in history.neighbours:
-        if powers := held_powers(history.neighbour(zone)):
+        if powers := held_powers(history.neighbours[zone]):
             found.append(Neighbour(zone, powers, zone in bordering(history.market.name)))
     forecasts = (name for name in history.columns if kind_of(name) is Kind.DAY_AHEAD_FORECAST)
     own = dict.fromkeys([*history.declared, *(name for name in forecasts if name not in _POWER_FORECASTS)])
     return found + [InputColumn(column) for column in own if is_current(history, column)]
 
 
-def held_powers(history: Known) -> tuple[Power, ...]:
+def held_powers(history: View) -> tuple[Power, ...]:
     return tuple(Power(*held) for held in held_parts(history).items())
 
 
-def outlook_megawatts(history: Known) -> dict[str, Floats]:
+def outlook_megawatts(history: View) -> dict[str, Floats]:
     """What the outlooks make of load, wind and solar in the 24 wall-clock hours after `history`."""
-    drivers = [driver for driver in InputSelection.of(history).drivers if driver.outlook]
-    if not drivers:
+    selection = replace(InputSelection.of(history), neighbour_drivers=(), neighbour_prices=())
+    if not selection.has_outlook:
         return {}
-    history = history.resting_on(driver.outlook for driver in drivers)
-    outlook, climatology = outlook_of(history, 1), fit_climatology(history, drivers, Memo().recall)
-    facts = day_facts(history.market.holidays, history.first_day - PAST_DAYS * clock.DAY, PAST_DAYS + 1)
+    expected = MainFeatureHistory(history, selection, Memo()).situation(history.first_day, 1).drivers
     return {
-        driver.name: driver_series(history, driver, outlook, facts, climatology).values[-1]
-        for driver in drivers
+        driver.name: expected[driver.name].values[PAST_DAYS]
+        for driver in selection.drivers
+        if driver.outlook or (driver.name == "load" and selection.temperature)
     }
 
 
-def fuel_closes(history: Known, days: int) -> dict[str, Floats]:
+def fuel_closes(history: View, days: int) -> dict[str, Floats]:
     """Each fuel's last close before the auction, for the past `days` and the day after them."""
     if not (fuels := fresh_fuels(history)):
         return {}

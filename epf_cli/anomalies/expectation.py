@@ -17,7 +17,7 @@ from epf_cli.anomalies import conditions
 from epf_cli.anomalies.conditions import LEAST_HOURS, RECENT_DAYS, Condition, Power
 from epf_cli.anomalies.tightness import Tightness, Values, fit_tightness
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View, last_hour
 from epf_cli.features.calendar import OFF, day_facts
 from epf_cli.features.regression import or_zero, recency, ridge, solve_ridge
 from epf_cli.features.scaling import PriceScale
@@ -98,7 +98,7 @@ class Fit:
 class DayModel:
     """Learns from `history` alone, which ends where the day starts."""
 
-    def __init__(self, history: Known) -> None:
+    def __init__(self, history: View) -> None:
         self.history = history
         self.hours = np.arange(history.start, history.slots(1, 1)[0, 0])
         self.slots = clock.slot_of_hours(history.slots(0, 1), self.hours)
@@ -119,7 +119,7 @@ class DayModel:
         }
         return {series: values for series, values in held.items() if _enough(self._prices + values)}
 
-    def fits(self, present: Known) -> Iterator[tuple[np.ndarray, dict[Condition, Floats], Fit]]:
+    def fits(self, present: View) -> Iterator[tuple[np.ndarray, dict[Condition, Floats], Fit]]:
         """The day's hours, grouped by the series that they have: which hours, their values, and the fit.
 
         An hour whose wind is not yet known is held to the wider errors of a model without wind.
@@ -133,11 +133,11 @@ class DayModel:
                 past = {series: values for series, values in past.items() if not isinstance(series, Power)}
             yield chosen, {series: own[series][chosen] for series in past}, self._fit(past)
 
-    def _values(self, present: Known, series: Condition) -> Floats:
+    def _values(self, present: View, series: Condition) -> Floats:
         """In the day's hours. The outlook stands in for the power that is still to be measured."""
         values = series.values(present, self.hours)
         if isinstance(series, Power):
-            measured = min(present.last_hour(column) or self.hours[-1] for column, _ in series.parts)
+            measured = min(last_hour(present, column) or self.hours[-1] for column, _ in series.parts)
             awaited = np.isnan(values) & (self.hours > measured)
             if awaited.any() and series.name in self._outlook:
                 values[awaited] = self._outlook[series.name][self.slots[awaited]]

@@ -8,7 +8,7 @@ import numpy as np
 from epf_cli.anomalies import conditions
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.dataset import Floats, MarketData
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.features.regression import or_zero, weighted_mean
 from epf_cli.market.clock import DAY, Hours
 
@@ -22,7 +22,7 @@ _ONE_IN = 2000
 _LEAST_DEVIATIONS = 3.5
 
 
-def grid_scores(data: MarketData, present: Known, days: dict[date, Hours]) -> Floats:
+def grid_scores(data: MarketData, present: View, days: dict[date, Hours]) -> Floats:
     """For the hours of these days, a score that passes 1 where the grid's state is very unusual."""
     periods = groupby(days, lambda day: day - DAY * (day.toordinal() % _REFIT_DAYS))
     return np.concatenate(
@@ -33,7 +33,7 @@ def grid_scores(data: MarketData, present: Known, days: dict[date, Hours]) -> Fl
     )
 
 
-def _scores(history: Known, present: Known, hours: Hours) -> Floats:
+def _scores(history: View, present: View, hours: Hours) -> Floats:
     columns = [c for c in history.columns if kind_of(c) is Kind.ACTUAL and conditions.is_current(history, c)]
     scores = np.zeros(len(hours))
     if len(columns) < _LEAST_COLUMNS:
@@ -53,7 +53,7 @@ def _scores(history: Known, present: Known, hours: Hours) -> Floats:
     return scores
 
 
-def _departures(known: Known, columns: list[str], hours: Hours) -> Floats:
+def _departures(known: View, columns: list[str], hours: Hours) -> Floats:
     """[hours, columns]: against the same hour of the four weeks before, so that no season is unusual."""
     earlier, evenly = hours - _WEEKS_BACK[:, None], np.ones(len(_WEEKS_BACK))
     return np.column_stack(

@@ -7,7 +7,7 @@ import numpy as np
 
 from epf_cli.anomalies.conditions import RECENT_DAYS, YEAR_DAYS
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.market import clock
 from epf_cli.market.clock import DAY
 
@@ -31,7 +31,7 @@ class Limits:
     high: float
 
     @classmethod
-    def after(cls, history: Known) -> "Limits":
+    def after(cls, history: View) -> "Limits":
         """Those of the first day without a price."""
         return daily_limits(history, history.first_day, history.first_day)[history.first_day]
 
@@ -41,7 +41,7 @@ class Limits:
         return (prices - self.median) / reach
 
 
-def daily_limits(known: Known, first: date, last: date) -> dict[date, Limits]:
+def daily_limits(known: View, first: date, last: date) -> dict[date, Limits]:
     """For each day of the span that has any price in the four weeks before it.
 
     A price is extreme if it is far outside the last weeks' range, or rare for the year. What counts as far

@@ -40,7 +40,7 @@ def contradictions(held: MarketData, arriving: MarketData) -> list[str]:
         found += _contradiction(name, name, old, arriving.hourly[name], most)
     again = sorted({*held.archive.issued} & {*arriving.archive.issued})[-_OUTLOOKS_COMPARED:]
     if len(again) > _MOST_OUTLOOKS_CORRECTED:
-        old, new = _outlooks(held, again), _outlooks(arriving.credulous(), again)
+        old, new = _outlooks(held, again), _outlooks(arriving.unvalidated(), again)
         for name in old.columns.intersection(new.columns):
             most = _MOST_OUTLOOKS_CORRECTED * len(new) // len(again)
             found += _contradiction(f"the outlook of {name}", name, old[name], new[name], most)

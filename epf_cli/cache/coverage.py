@@ -10,14 +10,14 @@ from epf_cli.cache.provenance import StoredValues
 from epf_cli.cache.store import Store
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known
+from epf_cli.data.view import View, due_end
 from epf_cli.market import clock
 
 _COLUMNS = ["input", "source", "first", "until", "hours_behind"]
 _OUTLOOK_EVERY = timedelta(days=1)
 
 
-def coverage(store: Store, data: MarketData, known: Known) -> pd.DataFrame:
+def coverage(store: Store, data: MarketData, known: View) -> pd.DataFrame:
     """A row for each kind of input from each source, as far as the view shows it and believes it.
 
     `until` is the end of the newest interval or, for outlooks, the newest issue time. `hours_behind` counts
@@ -29,7 +29,9 @@ def coverage(store: Store, data: MarketData, known: Known) -> pd.DataFrame:
         for source, held in data.provenance.hours_by_source(name).items():
             if len(hours := held[np.isfinite(known.at(name, held))]):
                 span = clock.hour_start(hours[0]), clock.hour_start(hours[-1] + 1)
-                rows.append((kind_of(name).value, source, *span, max(known.due_end(name) - hours[-1] - 1, 0)))
+                rows.append(
+                    (kind_of(name).value, source, *span, max(due_end(known, name) - hours[-1] - 1, 0))
+                )
     by_kind = pd.DataFrame(rows, columns=_COLUMNS).groupby(_COLUMNS[:2], as_index=False)
     rows = by_kind.agg({"first": "min", "until": "max", "hours_behind": "min"}).to_numpy().tolist()
     order = [kind.value for kind in Kind]

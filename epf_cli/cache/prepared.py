@@ -49,7 +49,7 @@ def _add_neighbour(data: MarketData, store: Store) -> None:
     """A neighbour's damaged file must not cost the forecast."""
     try:
         if store.path.exists() and not (neighbour := zone_data(store)).hourly.empty:
-            neighbour.archive  # noqa: B018 (opening it finds the damage)
+            neighbour.open_archive()
             data.neighbours = {**data.neighbours, store.market.name: neighbour}
     except DamagedFileError as error:
         data.unreadable += (f"{store.market.name} was left out. {error}",)

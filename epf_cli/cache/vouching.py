@@ -76,7 +76,7 @@ def doubts_between(
 def vouch(store: Store, data: MarketData, doubts: Sequence[Doubt]) -> int:
     """Accepts these values as they now stand, and returns the number of that entry in the history."""
     arrival = Vouching(", ".join(dict.fromkeys(doubt.column for doubt in doubts)))
-    as_stored = data.credulous().archive
+    as_stored = data.unvalidated().archive
     with store.cache.writing():
         history, path = History(store.cache), vouched_path(store)
         number = history.number_of(arrival)

@@ -160,7 +160,7 @@ def _backtests(
     """Each market's backtest, all on the same days and at the same resolution."""
     from epf_cli.evaluation.backtest import scenario_origins, span_to_score
     from epf_cli.forecasting.freshness import price_days
-    from epf_cli.forecasting.markets import load_without, shared_minutes
+    from epf_cli.forecasting.from_cache import load_without, shared_minutes
     from epf_cli.papers.scenario.weeks import scenario_number
 
     datasets, minutes = load_without(stores, request.left_out), request.minutes
@@ -190,12 +190,12 @@ def _backtest(
 ) -> "ScoredMarket":
     import pandas as pd
 
+    from epf_cli.data.view import held_inputs
     from epf_cli.evaluation.assessment import assess, with_yardsticks
     from epf_cli.evaluation.backtest import backtest
     from epf_cli.evaluation.exaa import beside_exaa, exaa_rows
     from epf_cli.evaluation.vendors import beside
-    from epf_cli.forecasting.saved_state import SavedMemo
-    from epf_cli.models.inputs import held_inputs
+    from epf_cli.forecasting.memo import SavedMemo
     from epf_cli.reports import evaluation as reports
     from epf_cli.reports.tuned import with_saved_settings
 
@@ -231,9 +231,9 @@ def _backtest(
 def _score_products(stores: list["Store"], request: _Request) -> tuple["pd.DataFrame", "Report"]:
     from epf_cli.evaluation.backtest import span_to_score
     from epf_cli.evaluation.products import MarketRuns, backtest_products
-    from epf_cli.forecasting.markets import load_without
+    from epf_cli.forecasting.from_cache import load_without
+    from epf_cli.forecasting.memo import SavedMemo
     from epf_cli.forecasting.products import market_names
-    from epf_cli.forecasting.saved_state import SavedMemo
     from epf_cli.market.auction import usual_issue_time
     from epf_cli.reports.products import product_scores_report
 

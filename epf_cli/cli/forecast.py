@@ -40,9 +40,8 @@ def command(
     import pandas as pd
 
     from epf_cli.forecasting.archive import archive
-    from epf_cli.forecasting.from_cache import forecast
+    from epf_cli.forecasting.from_cache import forecast, load_without, shared_moment
     from epf_cli.forecasting.joint_paths import joint_paths
-    from epf_cli.forecasting.markets import load_without, shared_moment
     from epf_cli.forecasting.paths import as_paths_table
     from epf_cli.reports.forecast import forecast_report, joined_reports
     from epf_cli.reports.report import Text

@@ -42,10 +42,9 @@ def command(
     """
     from epf_cli.forecasting import positions
     from epf_cli.forecasting.freshness import require_recent_prices
-    from epf_cli.forecasting.from_cache import known_at
-    from epf_cli.forecasting.markets import load_without, shared_moment
+    from epf_cli.forecasting.from_cache import known_at, load_without, shared_moment
+    from epf_cli.forecasting.memo import SavedMemo
     from epf_cli.forecasting.products import Curves, forecast_for_products, market_names, products_of
-    from epf_cli.forecasting.saved_state import SavedMemo
     from epf_cli.reports.products import products_report
     from epf_cli.reports.tuned import with_saved_settings
 

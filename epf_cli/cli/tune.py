@@ -59,7 +59,7 @@ def command(
     from epf_cli.cache.tuned import save_tuned
     from epf_cli.evaluation.grids import configurations, read_grids
     from epf_cli.evaluation.tuning import search, weeks_to_try
-    from epf_cli.forecasting.saved_state import SavedMemo
+    from epf_cli.forecasting.memo import SavedMemo
     from epf_cli.reports.evaluation import HINDSIGHT
     from epf_cli.reports.tuning import tuning_report
 

@@ -1,4 +1,4 @@
-"""One variable of one zone, as dense arrays: first as it is stored, then as it is believed."""
+"""One variable of one zone, as dense arrays: as it is stored, and without what is not credible."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from epf_cli.data.hashing import Hashes, row_hashes, running_sum
 from epf_cli.market.clock import Hours
 
 Floats = NDArray[np.floating[Any]]
@@ -65,14 +64,22 @@ class CredibleColumn:
         """The hours that have a value."""
         return _hours_of(self._first_hour, np.packbits(~np.isnan(self._values)).tobytes())
 
+    def hash_before(self, end: int) -> int:
+        """A hash of the values before the hour `end`. Gaps and later values count for nothing."""
+        hashes = self._running_hashes
+        return hashes.item(min(max(end - self._first_hour, 0), len(hashes) - 1))
+
     @cached_property
-    def hashes(self) -> Hashes:
-        """For each n, a hash of the first n hours. A gap adds nothing to it."""
-        rows = _hour_hashes(self._first_hour, len(self._values))
-        cells = {self._name: self._values}
+    def _running_hashes(self) -> NDArray[np.uint64]:
+        """Each value has a hash, and these are summed up hour by hour, so that any cut costs one look-up."""
+        cells = self._values[:, None]
         if self._quarters is not None:
-            cells |= {f"quarter {n}": self._quarters[:, n] for n in range(4)}
-        return running_sum(row_hashes(rows, list(cells), list(cells.values())))
+            cells = np.hstack([cells, self._quarters])
+        labels = np.array([f"{self._name} {place}" for place in range(cells.shape[1])], dtype=object)
+        places = _hour_hashes(self._first_hour, len(cells))[:, None] + pd.util.hash_array(labels)
+        bits = np.add(cells, 0.0, dtype=float).view(np.uint64)  # Adding zero drops the sign of a zero.
+        hashes = pd.util.hash_array((bits ^ places).ravel()).reshape(cells.shape)
+        return np.append(np.uint64(0), hashes.sum(axis=1, where=~np.isnan(cells)).cumsum())
 
 
 def rows_at(table: Floats, first_hour: int, hours: Hours, end: int) -> Floats:
@@ -96,5 +103,5 @@ def _hours_of(first_hour: int, present: bytes) -> Hours:
 
 
 @lru_cache(2)
-def _hour_hashes(first_hour: int, count: int) -> Hashes:
+def _hour_hashes(first_hour: int, count: int) -> NDArray[np.uint64]:
     return pd.util.hash_array(first_hour + np.arange(count))

@@ -1,23 +1,22 @@
 """Everything held about a zone and its neighbours, future included. Models see it only through a view."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
-from cachetools import LRUCache
 
+from epf_cli.data.availability import Publication
 from epf_cli.data.catalogue import FUELS, kind_of, schedule_of
-from epf_cli.data.column import Column, Doubt
+from epf_cli.data.column import Column, CredibleColumn, Doubt
 from epf_cli.data.column import Floats as Floats
 from epf_cli.data.credibility.case import Vouched
 from epf_cli.data.credibility.judge import Judge
 from epf_cli.data.outlook_archive import OutlookArchive, Part, TablePart
 from epf_cli.data.publication import Daily
-from epf_cli.data.snapshot import Group, Snapshot
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
@@ -27,7 +26,6 @@ NO_END = 2**40
 """An hour number beyond all data."""
 
 _INPUT_GROUPS = {"neighbours": (), "outlook": (), "exaa": ("price_exaa",), "fuels": FUELS}
-_SNAPSHOTS_KEPT, _KINDS_OF_REPLAY_KEPT = 3, 8
 _CLIMATE_DAYS = 60
 
 
@@ -75,9 +73,6 @@ class MarketData:
                 raise BadInputError("Hourly data must have one row for each whole hour, at most.")
             # Values are found by their place, so a missing row would shift all the later ones.
             self.hourly = self.hourly.tz_convert("UTC").sort_index().asfreq("h")
-        self._snapshots: LRUCache[Hashable, Snapshot] = LRUCache(_SNAPSHOTS_KEPT)
-        self.replays: LRUCache[Hashable, dict[int, Any]] = LRUCache(_KINDS_OF_REPLAY_KEPT)
-        """Replays are asked for again and again, so views keep them here."""
 
     def without(self, names: Iterable[str]) -> "MarketData":
         """This data less `neighbours`, `outlook`, `exaa`, `fuels`, a neighbour or a column, in all zones."""
@@ -101,14 +96,9 @@ class MarketData:
             left_out=self.left_out.union(names),
         )
 
-    @cached_property
-    def prices_only(self) -> "MarketData":
-        """Enough to find a forecast's first day, without going through every other column's versions."""
-        return self._without({*self.hourly, "neighbours", "outlook"} - {"price", "price_exaa"})
-
-    def credulous(self) -> "MarketData":
+    def unvalidated(self) -> "MarketData":
         """This data with every value believed."""
-        neighbours = {zone: data.credulous() for zone, data in self.neighbours.items()}
+        neighbours = {zone: data.unvalidated() for zone, data in self.neighbours.items()}
         return replace(self, neighbours=neighbours, vouched=Vouched(everything=True))
 
     @cached_property
@@ -116,31 +106,13 @@ class MarketData:
         return clock.hour_number(self.hourly.index[0]) if len(self.hourly) else 0
 
     @cached_property
-    def setup(self) -> str:
-        """All but the values that decides what a view of this zone shows."""
-        return repr(
-            (
-                self.market,
-                sorted(self.declared.items()),
-                sorted(self.left_out),
-                [self._group_of(fuel) for fuel in FUELS if fuel in self.hourly],
-                self.vouched.outlooks,
-                self.vouched.everything,
-            )
-        )
-
-    @cached_property
-    def groups(self) -> tuple[Group, ...]:
-        return tuple(dict.fromkeys(map(self._group_of, self.hourly)))
-
-    @cached_property
-    def group_numbers(self) -> dict[str, int]:
-        """Each column's place in `groups`."""
-        return {name: self.groups.index(self._group_of(name)) for name in self.hourly}
-
-    def _group_of(self, column: str) -> Group:
-        source = self.provenance.only_source(column) if self.provenance else ""
-        return kind_of(column), schedule_of(column, self.market, self.declared, source)
+    def publications(self) -> dict[str, Publication]:
+        """When each column usually comes out. That can depend on its source."""
+        found = {}
+        for name in self.hourly:
+            source = self.provenance.only_source(name) if self.provenance else ""
+            found[name] = Publication(kind_of(name), schedule_of(name, self.market, self.declared, source))
+        return found
 
     @cached_property
     def _judge(self) -> Judge:
@@ -160,30 +132,24 @@ class MarketData:
     def _second_opinion(self, name: str, moment: datetime | None = None, end: int = NO_END) -> Column | None:
         return self.provenance.second_opinion(name, moment, end) if self.provenance else None
 
-    def snapshot(self, moment: datetime | None, ends: tuple[int, ...]) -> Snapshot:
-        """The values, and the verdicts on them, for a view in which each group is due up to its end hour.
+    def credible_columns(
+        self, moment: datetime | None, ends: Mapping[str, int]
+    ) -> tuple[dict[str, CredibleColumn], Collection[str]]:
+        """Some columns as they appeared at a moment at which each was due up to its hour in `ends`.
 
-        Versions count as far as they had come by `moment`. Without one, the latest do.
+        Versions count as far as they had come by then. Without a moment, the latest do. The second result
+        names the columns that the record of versions had to put together: they hold just what had come.
         """
-        if (found := self._snapshots.get((moment, ends))) is not None:
-            return found
-        due = {name: ends[group] for name, group in self.group_numbers.items()}
-        judge, dated = self._judge, self._dated(moment, due)
-        if dated:
-            judge = judge.with_columns(dated, lambda name: self._second_opinion(name, moment, due[name]))
-        credible = {name: judge.credible(name, NO_END if name in dated else end) for name, end in due.items()}
-        key = (moment, ends) if dated else tuple(credible.values())
-        if key not in self._snapshots:
-            self._snapshots[key] = Snapshot(
-                self.first_hour, judge.columns, credible, self.group_numbers, frozenset(dated)
-            )
-        return self._snapshots[key]
-
-    def _dated(self, moment: datetime | None, due: Mapping[str, int]) -> dict[str, Column]:
-        if moment is None or self.provenance is None:
-            return {}
-        versions = {name: self.provenance.as_of(name, moment, end) for name, end in due.items()}
-        return {name: column for name, column in versions.items() if column is not None}
+        judge, recorded = self._judge, {}
+        if moment is not None and self.provenance is not None:
+            versions = {name: self.provenance.as_of(name, moment, end) for name, end in ends.items()}
+            recorded = {name: column for name, column in versions.items() if column is not None}
+        if recorded:
+            judge = judge.with_columns(recorded, lambda name: self._second_opinion(name, moment, ends[name]))
+        columns = {
+            name: judge.credible(name, NO_END if name in recorded else end) for name, end in ends.items()
+        }
+        return columns, recorded.keys()
 
     def doubts(self, column: str) -> tuple[Doubt, ...]:
         """As all that is now held shows them."""
@@ -213,6 +179,10 @@ class MarketData:
         quarters = prices.quarters_at(hours, NO_END)[np.arange(len(times)), quarter]
         return np.where(np.isnan(quarters + hourly), hourly, quarters)
 
+    def open_archive(self) -> OutlookArchive:
+        """Call this to find a damaged file of outlooks now, and not after something has been written."""
+        return self.archive
+
     @cached_property
     def archive(self) -> OutlookArchive:
         parts = self.outlooks
@@ -228,5 +198,5 @@ class MarketData:
         """The credible values that were out by a moment. Only weekly means count, so revisions do not."""
         if column not in self.hourly:
             return np.empty(0)
-        end = self._group_of(column)[1].end(moment, self.market.timezone)
+        end = self.publications[column].schedule.end(moment, self.market.timezone)
         return self._judge.credible(column, end).at(np.arange(end - 24 * _CLIMATE_DAYS, end), end)

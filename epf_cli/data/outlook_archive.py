@@ -1,7 +1,8 @@
 """All the outlooks of a market. Years of them would fill gigabytes, so a part is unpacked only when read."""
 
+import hashlib
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -17,7 +18,6 @@ from epf_cli.data.catalogue import in_table_order
 from epf_cli.data.column import Doubt, Floats
 from epf_cli.data.credibility.case import Vouched
 from epf_cli.data.credibility.outlooks import Observed, OutlookJudge
-from epf_cli.data.hashing import Hashes, row_hashes, running_sum
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 
@@ -81,12 +81,6 @@ class Run:
     """[hours, the archive's columns]"""
     doubts: tuple[Doubt, ...]
 
-    def rows_of(self, hours: Hours) -> tuple[np.ndarray, np.ndarray]:
-        """The places of those of these hours that it reaches, and its rows for them."""
-        rows = np.minimum(self.hours.searchsorted(hours), len(self.hours) - 1)
-        reached = np.flatnonzero(self.hours[rows] == hours)
-        return reached, rows[reached]
-
 
 @dataclass(frozen=True)
 class Outlook:
@@ -120,7 +114,7 @@ class OutlookArchive:
         self._unpacked: LRUCache[int, list[Run]] = LRUCache(_PARTS_UNPACKED)
         self._verdicts: dict[int, list[_Verdict]] = {}
         self._last_runs: dict[int, list[tuple[datetime, Hours, Floats]]] = {}
-        self._hashes: dict[int, Hashes] = {}
+        self._fingerprints: dict[int, str] = {0: ""}
         self._stitched: dict[int, tuple[int, NDArray[np.float64]]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -134,53 +128,39 @@ class OutlookArchive:
         part = self._part_of(number)
         return self._runs(part)[number - self._starts[part]]
 
-    def newest_issue(self, runs: range, wanted: Callable[[str], bool]) -> datetime | None:
-        """When the newest of these runs came that has a `wanted` column."""
-        if not any(map(wanted, self.columns)):
-            return None
-        for number in reversed(runs):
+    def newest_issue(self, runs: range, columns: set[str]) -> datetime | None:
+        """When the newest of these runs came that has any of these columns."""
+        for number in reversed(runs) if columns else ():
             if (part := self._part_of(number)) not in self._verdicts:
                 self._runs(part)
-            if any(map(wanted, self._verdicts[part][number - self._starts[part]].columns)):
+            if not columns.isdisjoint(self._verdicts[part][number - self._starts[part]].columns):
                 return self.issued[number]
         return None
 
-    def newest_values(self, runs: range, hours: Hours) -> Outlook:
-        """Each cell from the newest of these runs that has it."""
-        flat = hours.ravel()
-        values, issued = np.full((2, len(flat), len(self.columns)), np.nan)
-        rows = np.arange(len(flat))
+    def newest_values(self, runs: range, columns: Sequence[str], hours: Hours) -> Outlook:
+        """Each cell from the newest of these runs that has it. A column that none has is left out."""
+        if not (runs and columns and hours.size):
+            return Outlook({}, {})
+        places, first, end = list(map(self.columns.index, columns)), hours.min(), hours.max() + 1
+        values, issued = np.full((2, end - first, len(columns)), np.nan)
         for run in map(self.run, reversed(runs)):
-            reached, found = run.rows_of(flat[rows])
-            held, said = values[rows[reached]], run.values[found]
-            fill = np.isnan(held) & ~np.isnan(said)
-            values[rows[reached]] = np.where(fill, said, held)
-            issued[rows[reached]] = np.where(fill, clock.hour_number(run.issued), issued[rows[reached]])
-            # Older runs are asked only for the hours that still have a gap.
-            if len(found) and not len(rows := rows[np.isnan(values[rows]).any(axis=1)]):
-                break
-        return _outlook(self.columns, values, issued, hours)
-
-    def mean_values(self, runs: range, hours: Hours, columns: Sequence[str]) -> Outlook:
-        """Each cell's mean over those of these runs that have it, with their mean lead."""
-        columns = [name for name in columns if name in self.columns]
-        places = [self.columns.index(name) for name in columns]
-        totals, issued, counts = np.zeros((3, hours.size, len(columns)))
-        for run in map(self.run, runs):
-            reached, found = run.rows_of(hours.ravel())
-            said = run.values[:, places][found]
-            present = ~np.isnan(said)
-            totals[reached] += np.where(present, said, 0)
-            issued[reached] += present * clock.hour_number(run.issued)
-            counts[reached] += present
-        counts[counts == 0] = np.nan
-        return _outlook(columns, totals / counts, issued / counts, hours)
+            within = slice(*run.hours.searchsorted((first, end)))
+            rows = run.hours[within] - first
+            held = values[rows]
+            if (gaps := np.isnan(held)).any():
+                values[rows] = np.where(gaps, run.values[within][:, places], held)
+                issued[rows] = np.where(gaps, clock.hour_number(run.issued), issued[rows])
+                if not np.isnan(values).any():
+                    break
+        values = values.T[:, hours - first]
+        leads = np.where(np.isnan(values), np.nan, hours - issued.T[:, hours - first])
+        filled = np.flatnonzero(~np.isnan(values).reshape(len(columns), -1).all(axis=1)).tolist()
+        return Outlook({columns[i]: values[i] for i in filled}, {columns[i]: leads[i] for i in filled})
 
     def last_expected(self, columns: Sequence[str], hours: Hours) -> NDArray[np.float64]:
         """[column, hour]: the value in the last outlook that was issued before the hour."""
         values = np.full((len(columns), len(hours)), np.nan)
-        held = [row for row, column in enumerate(columns) if column in self.columns]
-        places = [self.columns.index(columns[row]) for row in held]
+        places = list(map(self.columns.index, columns))
         count, ordered = self.issued_by(clock.hour_start(int(hours.max()))), np.sort(hours)
         for part in range(self._part_of(count - 1), -1, -1):
             if self._last_hours[part] < ordered[0]:
@@ -188,29 +168,33 @@ class OutlookArchive:
             covered = (clock.hour_number(self.issued[self._starts[part]]), self._last_hours[part] + 1)
             if np.ptp(ordered.searchsorted(covered)):
                 first_hour, stitched = self._stitch(part)
-                said = stitched.take(hours - first_hour, axis=0, mode="clip").T[places]
-                values[held] = np.where(np.isnan(values[held]), said, values[held])
+                expected = stitched.take(hours - first_hour, axis=0, mode="clip").T[places]
+                values = np.where(np.isnan(values), expected, values)
         return values
 
-    def fingerprint(self, count: int) -> int:
-        """A hash of the first so many runs, which no later run changes. Unpacks only the last one's part."""
-        if not count:
-            return 0
-        part = self._part_of(count - 1)
-        if part not in self._hashes:
-            runs = self._runs(part)
-            sizes = [len(run.hours) for run in runs]
-            issued = pd.DatetimeIndex([run.issued for run in runs]).as_unit("us").asi8.repeat(sizes)
-            hours = np.concatenate([run.hours for run in runs])
-            keys = pd.util.hash_array(pd.util.hash_array(issued) + hours.view(np.uint64))
-            columns = [np.concatenate([run.values[:, n] for run in runs]) for n in range(len(self.columns))]
-            self._hashes[part] = running_sum(row_hashes(keys, self.columns, columns))[np.cumsum([0, *sizes])]
-        return int(self._part_hashes[part]) + int(self._hashes[part][count - self._starts[part]])
+    def fingerprint(self, count: int) -> str:
+        """A hash that changes whenever one of the first `count` runs does.
+
+        The files of a finished month stand for its runs, which spares unpacking them. The last month grows
+        every day, so it is hashed run by run.
+        """
+        if count not in self._fingerprints:
+            part = self._part_of(count - 1)
+            digest = hashlib.sha256(
+                repr((self.columns, self._vouched.outlooks, self._vouched.everything)).encode()
+            )
+            digest.update(b"".join(self._digests[: part + 1]))
+            for number in range(self._starts[part], self._starts[part + 1]):
+                digest.update(str(self.issued[number]).encode())
+                if part == len(self._digests):
+                    run = self.run(number)
+                    digest.update(run.hours.tobytes() + run.values.tobytes())
+                self._fingerprints[number + 1] = digest.hexdigest()
+        return self._fingerprints[count]
 
     @cached_property
-    def _part_hashes(self) -> Hashes:
-        digests = np.array([part.digest().hex() for part in self._parts[:-1]], dtype=object)
-        return running_sum(pd.util.hash_array(digests))
+    def _digests(self) -> list[bytes]:
+        return [part.digest() for part in self._parts[:-1]]
 
     def _part_of(self, number: int) -> int:
         return bisect_right(self._starts, number) - 1
@@ -261,10 +245,3 @@ class OutlookArchive:
                 values[rows] = np.where(np.isnan(run.values[ahead]), values[rows], run.values[ahead])
             self._stitched[part] = first_hour, values
         return self._stitched[part]
-
-
-def _outlook(columns: Sequence[str], values: Floats, issued: Floats, hours: Hours) -> Outlook:
-    """From values and the hours of their issue, each [hour, column]."""
-    filled = np.flatnonzero(~np.isnan(values).all(axis=0)).tolist()
-    cells, leads = (part.T.reshape(-1, *hours.shape) for part in (values, hours.reshape(-1, 1) - issued))
-    return Outlook({columns[i]: cells[i] for i in filled}, {columns[i]: leads[i] for i in filled})

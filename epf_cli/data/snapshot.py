@@ -1,50 +1,59 @@
-"""A zone's credible values as they stood at one moment. Moments between which nothing changed share one."""
+"""A zone's values as they stood at one moment: the versions then in force, less what was not credible."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from functools import cached_property
 
-import numpy as np
-
+from epf_cli.data.availability import Arrival, Policy
 from epf_cli.data.catalogue import Kind
-from epf_cli.data.column import Column, CredibleColumn
-from epf_cli.data.hashing import Hashes
-from epf_cli.data.publication import Schedule
-
-Group = tuple[Kind, Schedule]
-"""The columns of one group are published together."""
+from epf_cli.data.column import CredibleColumn
+from epf_cli.data.dataset import NO_END, MarketData
 
 
+@dataclass(frozen=True, eq=False)
 class Snapshot:
-    """It may reach past its moment. A view cuts it off, group by group, at the first hour not yet known."""
+    """Its columns may reach past its moment. It is the view that cuts them off."""
 
-    def __init__(
-        self,
-        first_hour: int,
-        stored: Mapping[str, Column],
-        credible: Mapping[str, CredibleColumn],
-        group_numbers: Mapping[str, int],
-        dated: frozenset[str],
-    ) -> None:
-        self._first_hour, self.stored, self.credible = first_hour, stored, credible
-        self.group_numbers = group_numbers
-        self.dated = dated
-        """The columns that hold exactly what had arrived, and so are not to be cut."""
-
-    def fingerprint(self, ends: tuple[int, ...], further: Mapping[str, int]) -> int:
-        """A hash of each group's values before its end, and of the columns that reach `further`."""
-        total = sum(self._before(ends[group], hashes) for group, hashes in self._group_hashes.items())
-        for name, end in further.items():
-            hashes = self.credible[name].hashes
-            total += self._before(end, hashes) - self._before(ends[self.group_numbers[name]], hashes)
-        return total % 2**64
-
-    def _before(self, end: int, hashes: Hashes) -> int:
-        return int(hashes[min(max(end - self._first_hour, 0), len(hashes) - 1)])
+    data: MarketData
+    issued: datetime
+    first_day: date
+    policy: Policy
+    _columns: dict[str, CredibleColumn] = field(default_factory=dict, init=False, repr=False)
+    _as_recorded: set[str] = field(default_factory=set, init=False, repr=False)
 
     @cached_property
-    def _group_hashes(self) -> dict[int, Hashes]:
-        sums: dict[int, Hashes] = {}
-        for name, column in self.credible.items():
-            group = self.group_numbers[name]
-            sums[group] = np.add(sums[group], column.hashes) if group in sums else column.hashes
-        return sums
+    def neighbours(self) -> Mapping[str, "Snapshot"]:
+        return {
+            zone: Snapshot(data, self.issued, self.first_day, self.policy)
+            for zone, data in self.data.neighbours.items()
+        }
+
+    def column(self, name: str) -> CredibleColumn:
+        if name not in self._columns:
+            self._work_out(prices=self._is_price(name))
+        return self._columns[name]
+
+    def is_as_recorded(self, name: str) -> bool:
+        """Whether a column holds exactly what the record says had come, which is not what was scheduled."""
+        self.column(name)
+        return name in self._as_recorded
+
+    def _is_price(self, name: str) -> bool:
+        return self.data.publications[name].kind in (Kind.PRICE, Kind.EXAA)
+
+    def _work_out(self, prices: bool) -> None:
+        """Going through versions is slow, and much needs only the prices. So they are done apart."""
+        data, arrival = self.data, self.policy.arrival
+        ends = {
+            name: NO_END
+            if arrival is Arrival.HELD
+            else self.policy.end(publication, data.market, self.issued, self.first_day)
+            for name, publication in data.publications.items()
+            if self._is_price(name) == prices
+        }
+        columns, as_recorded = data.credible_columns(
+            None if arrival is Arrival.SCHEDULED else self.issued, ends
+        )
+        self._columns.update(columns)
+        self._as_recorded.update(as_recorded)

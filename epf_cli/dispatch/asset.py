@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import Description, State
 from epf_cli.dispatch.limits import bounds
@@ -62,7 +62,7 @@ class Asset(ABC):
         return False
 
     @abstractmethod
-    def cost(self, known: Known | None) -> Cost: ...
+    def cost(self, known: View | None) -> Cost: ...
 
     @abstractmethod
     def schedule(self, horizon: Horizon, before: State) -> Schedule:

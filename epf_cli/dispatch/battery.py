@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import State, Storage
@@ -39,7 +39,7 @@ class Battery(Asset):
     def can_buy(self) -> bool:
         return True
 
-    def cost(self, known: Known | None) -> Cost:
+    def cost(self, known: View | None) -> Cost:
         return Cost(self.description.wear_cost)
 
     def schedule(self, horizon: Horizon, before: State) -> Schedule:

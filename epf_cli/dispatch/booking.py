@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.cache.store import Store
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.book import Book, BookedOrder, Entry
 from epf_cli.dispatch.costs import Cost
@@ -48,7 +48,7 @@ def groups_taken(book: Book, day: date, assets: Sequence[Asset], by_run: bool = 
 
 @contextmanager
 def booking_bids(
-    store: Store, plans: Sequence[Plan], known: Known | None, issued: datetime | None, by_run: bool = False
+    store: Store, plans: Sequence[Plan], known: View | None, issued: datetime | None, by_run: bool = False
 ) -> Iterator[list[str]]:
     """Books the plans' orders, and yields a sentence for each booking that they replace.
 
@@ -113,7 +113,7 @@ def book_trades(
     store: Store,
     trades: Sequence[tuple[Asset, Mapping[date, pd.Series]]],
     cost_on: Callable[[Asset, date], Cost],
-    known: Known | None,
+    known: View | None,
 ) -> None:
     """Books the exchange's results, by the quarter hour: all or none. `cost_on` is for days without bids."""
     with store.cache.writing():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from epf_cli.data.view import Known
+from epf_cli.data.view import View, last_hour
 from epf_cli.dispatch.descriptions import ChpUnit, Unit
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock
@@ -49,7 +49,7 @@ def by_net_value(unit: Unit) -> bool:
     return _NET_GAS_FACTORS[0] <= (unit.emission_factor or 0) <= _NET_GAS_FACTORS[1]
 
 
-def marginal_cost(unit: Unit, known: Known | None) -> Cost:
+def marginal_cost(unit: Unit, known: View | None) -> Cost:
     """`known` is needed only if there are `quoted_keys`."""
     fuel, co2 = (
         _last_close(known, key) if key in quoted_keys(unit) else Quote(key, getattr(unit, key) or 0)
@@ -65,9 +65,9 @@ def marginal_cost(unit: Unit, known: Known | None) -> Cost:
     return Cost(power or 0, quotes if unit.burns_fuel else (), heat or 0)
 
 
-def _last_close(known: Known | None, key: str) -> Quote:
+def _last_close(known: View | None, key: str) -> Quote:
     column, option = _SOURCES[key]
-    if known is None or known.last_hour(column) is None:
+    if known is None or last_hour(known, column) is None:
         when = f" by {clock.describe(known.issued, known.market.timezone)}" if known else ""
         raise BadInputError(
             f"No {column} is known{when}. Give {option} PRICE, put {key} into the asset's file, or import a "

@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.schedule import Horizon
@@ -28,7 +28,7 @@ class Earnings:
     """`asset`, the `days` that count, `margin`, `perfect_foresight` and `share`."""
 
 
-def recent_earnings(assets: Sequence[Asset], book: Book, known: Known) -> Earnings | None:
+def recent_earnings(assets: Sequence[Asset], book: Book, known: View) -> Earnings | None:
     """Of the 30 days up to the last booked one with prices, as far as their states and trades are known."""
     assets = [asset for asset in assets if not book.namesake(asset)]
     newest = [day for asset in assets if (day := next(book.newest_first(asset.name, known.first_day), None))]

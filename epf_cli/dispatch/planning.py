@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.bidding import outcomes, within_groups
 from epf_cli.dispatch.costs import Cost
@@ -156,7 +156,7 @@ def _risk_figures(expected: float, possible: list[Floats]) -> dict[str, float]:
     return dict(zip(RISK, (expected, np.quantile(totals, 0.1), (totals < -_A_CENT).mean()), strict=True))
 
 
-def plan_on(asset: Asset, prices: Prices, known: Known | None, start: Start) -> Plan:
+def plan_on(asset: Asset, prices: Prices, known: View | None, start: Start) -> Plan:
     """`known` has the fuel prices that the asset lacks."""
     cost = asset.cost(known)
     horizon = Horizon.of(prices.expected, prices.minutes, cost, goes_on=True)
@@ -201,7 +201,7 @@ def by_position(table: pd.DataFrame, minutes: int, timezone: str) -> pd.DataFram
 
 
 def plan(
-    asset: Asset, forecast: pd.DataFrame, minutes: int, known: Known | None, as_of: datetime | None = None
+    asset: Asset, forecast: pd.DataFrame, minutes: int, known: View | None, as_of: datetime | None = None
 ) -> Plan:
     """`forecast` is one forecast in rows of `minutes`. `known` has the fuel prices that the asset lacks.
 

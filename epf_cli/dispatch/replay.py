@@ -15,7 +15,7 @@ import pandas as pd
 
 from epf_cli.cache.exchange import Exchange
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known, published_at
+from epf_cli.data.view import View, published_at
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.bidding import within_groups
 from epf_cli.dispatch.costs import Cost
@@ -66,7 +66,7 @@ class Replayed:
         return table.sort_values("margin", ascending=False, kind="stable").reset_index()
 
 
-def check_replay(assets: Sequence[Asset], first: Known, minutes: int, exchange: Exchange | None) -> None:
+def check_replay(assets: Sequence[Asset], first: View, minutes: int, exchange: Exchange | None) -> None:
     """Refuses what would otherwise fail only after the long wait for a backtest. Bids need an `exchange`."""
     for asset in assets:
         asset.cost(first)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset, Conditions
 from epf_cli.dispatch.book import Book, Entry, Source
 from epf_cli.dispatch.costs import Cost
@@ -120,7 +120,7 @@ class Ledger:
     """
 
     def __init__(
-        self, asset: Asset, book: Book, known: Known | None, last_day: date, cost: Cost | None = None
+        self, asset: Asset, book: Book, known: View | None, last_day: date, cost: Cost | None = None
     ) -> None:
         """`known` has the auction's prices. A `cost` takes the place of the booked ones."""
         self.asset, self.book, self.known, self.last_day, self._cost = asset, book, known, last_day, cost

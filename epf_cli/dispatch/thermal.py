@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.blocks import RUINOUS_PRICE, exclusive_group, mending_prices
 from epf_cli.dispatch.commitment import Rules, commit, followed, free_range, idling, overrides
@@ -41,7 +41,7 @@ class Thermal(Asset):
     def needs_quotes(self) -> bool:
         return bool(quoted_keys(self.description))
 
-    def cost(self, known: Known | None) -> Cost:
+    def cost(self, known: View | None) -> Cost:
         return marginal_cost(self.description, known)
 
     def schedule(self, horizon: Horizon, before: State) -> Schedule:

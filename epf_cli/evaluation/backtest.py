@@ -8,18 +8,20 @@ from functools import partial
 import pandas as pd
 
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known, cut_at, published_at
+from epf_cli.data.inputs import Input
+from epf_cli.data.view import View, cut_at, published_at
 from epf_cli.errors import BadInputError, TooLittleHistoryError
 from epf_cli.evaluation.assessment import with_yardsticks
-from epf_cli.evaluation.stretches import Outcome, outcomes_by_day
+from epf_cli.evaluation.stretches import DayResult, Skipped, results_by_day
 from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
 from epf_cli.forecasting.freshness import price_days
+from epf_cli.forecasting.history import History
 from epf_cli.forecasting.issue import issue, traded_minutes
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market import clock
 from epf_cli.market.auction import issue_moment
 from epf_cli.market.choices import Inputs
 from epf_cli.market.clock import DAY
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from epf_cli.papers.scenario.weeks import SCENARIOS
 from epf_cli.progress import Progress, no_progress
@@ -32,13 +34,20 @@ class Origin:
     """One forecast to be made."""
 
     first_day: date
-    known: Known
+    data: MarketData
+    issued: datetime
+    inputs: Inputs
     scenario: int | None = None
 
-    def key(self, choice: ModelChoice) -> str:
-        """All that this model's forecast depends on, besides its length and the code."""
-        known = self.known
-        return f"{self.first_day} {known.issued} {choice.as_of(known).memo_key} {known.fingerprint}"
+    @property
+    def known(self) -> View:
+        """It is made anew each time, since a year of views with their revisions would not fit into memory."""
+        return (published_at if self.scenario is None else cut_at)(self.data, self.issued, self.inputs)
+
+    def key(self, choice: ModelChoice, days: int) -> str:
+        """All that this model's forecast depends on, besides the code."""
+        view = self.known
+        return f"{self.first_day} {self.issued} {History(view, choice.as_of(view), days).key}"
 
 
 _Job = tuple[Sequence[Origin], ModelChoice, int, int]
@@ -53,7 +62,7 @@ class Backtest:
     """`model`, `first_day` and `reason` of each forecast that could not be made."""
     minutes: int
     inputs: Inputs
-    inputs_used: dict[str, tuple[str, ...]]
+    inputs_used: dict[str, tuple[Input, ...]]
     """By model, the inputs that any of its forecasts used."""
 
 
@@ -75,9 +84,7 @@ def rolling_origins(
             "reaches years beyond them. Check --from and --to."
         )
     days = [first + DAY * step for step in range(0, (last - first).days + 1, every)]
-    return [
-        Origin(day, published_at(data, issue_moment(data.market, day, issue_time), inputs)) for day in days
-    ]
+    return [Origin(day, data, issue_moment(data.market, day, issue_time), inputs) for day in days]
 
 
 def span_to_score(data: MarketData, first: date | None, last: date | None, days: int) -> tuple[date, date]:
@@ -92,9 +99,9 @@ def scenario_origins(
 ) -> list[Origin]:
     origins = []
     for number in numbers:
-        known = cut_at(data, SCENARIOS[number], inputs)
-        _require_prices(data, known.first_day, known.first_day)
-        origins.append(Origin(known.first_day, known, number))
+        day = clock.market_day(SCENARIOS[number], data.market.timezone)
+        _require_prices(data, day, day)
+        origins.append(Origin(day, data, SCENARIOS[number], inputs, number))
     return origins
 
 
@@ -115,56 +122,41 @@ def backtest(
         raise BadInputError(
             "Two of the models have the same name, so their forecasts could not be told apart."
         )
-    tables, skipped, used = [], [], {choice.name: dict[str, None]() for choice in choices}
+    tables, skipped, used = [], list[Skipped](), {}
+    first_days = [origin.first_day for origin in origins]
     for choice in choices:
-        job = (origins, choice, days, minutes)
-        each = outcomes_by_day(
-            workers, _issue, job, choice.memo_within(memo), len(origins), partial(_key, job)
+        job, own_memo = (origins, choice, days, minutes), memo.for_code(choice.outside_code)
+        results, missed = results_by_day(
+            choice.name, first_days, _issue, job, partial(_key, job), own_memo, workers, progress
         )
-        outcomes = dict(pair for _, pair in zip(progress(origins, choice.name), each, strict=True))
-        for place, origin in enumerate(origins):
-            if isinstance(outcome := outcomes[place], str):
-                skipped.append((choice.name, origin.first_day, outcome))
-            else:
-                used[choice.name] |= dict.fromkeys(outcome.attrs.pop("inputs"))
-                tables.append(
-                    outcome if origin.scenario is None else outcome.assign(scenario=origin.scenario)
-                )
-        if sum(name == choice.name for name, _, _ in skipped) == len(origins):
-            raise TooLittleHistoryError(skipped[-1][2])
+        skipped += missed
+        used[choice.name] = tuple(dict.fromkeys(name for one in results.values() for name in one.inputs))
+        for place, (table, _) in results.items():
+            scenario = origins[place].scenario
+            tables.append(table if scenario is None else table.assign(scenario=scenario))
     table = with_yardsticks(pd.concat(tables, ignore_index=True), data, minutes)
     if table["actual"].isna().all():
         raise BadInputError("No prices are there yet to score these forecasts against. Choose earlier days.")
-    return Backtest(
-        table,
-        pd.DataFrame(skipped, columns=["model", "first_day", "reason"]),
-        minutes,
-        origins[0].known.inputs,
-        {name: tuple(inputs) for name, inputs in used.items()},
-    )
+    return Backtest(table, pd.DataFrame(skipped, columns=Skipped._fields), minutes, origins[0].inputs, used)
 
 
-def _issue(job: _Job, memo: Memo, place: int) -> Outcome:
-    """An origin's forecast, whose `attrs` name the inputs used, or why there is none."""
+def _issue(job: _Job, memo: Memo, place: int) -> DayResult:
     origins, choice, days, minutes = job
-    try:
-        forecast = issue(require_first_day(origins[place]), choice, days, minutes, memo)
-    except TooLittleHistoryError as error:
-        return str(error)
-    forecast.table.attrs["inputs"] = list(forecast.model.inputs_used)
-    return forecast.table
+    forecast = issue(require_first_day(origins[place]), choice, days, minutes, memo)
+    return DayResult(forecast.table, forecast.model.plan.inputs)
 
 
 def _key(job: _Job, place: int) -> str:
     origins, choice, days, minutes = job
-    return f"backtest {days} {minutes} {origins[place].key(choice)}"
+    return f"backtest {minutes} {origins[place].key(choice, days)}"
 
 
-def require_first_day(origin: Origin) -> Known:
+def require_first_day(origin: Origin) -> View:
     """The origin's view, unless a gap in the prices makes it start on another day."""
-    if origin.known.first_day != origin.first_day:
+    view = origin.known
+    if view.first_day != origin.first_day:
         raise TooLittleHistoryError(f"The prices of {origin.first_day - DAY} are missing.")
-    return origin.known
+    return view
 
 
 def end_of_prices(data: MarketData) -> datetime:

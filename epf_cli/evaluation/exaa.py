@@ -23,21 +23,20 @@ def exaa_rows(origins: Sequence[Origin], data: MarketData, minutes: int) -> pd.D
     if _COLUMN not in data.hourly and not holders:
         return pd.DataFrame()
     zone = None if _COLUMN in data.hourly else "DE" if "DE" in holders else holders[0]
-    views = [origin.known for origin in origins if origin.known.first_day == origin.first_day]
-    hours = [view.horizon(1) for view in views]
-    values = [
-        (view.neighbour(zone) if zone else view).at(_COLUMN, day)
-        for view, day in zip(views, hours, strict=True)
-    ]
+    issued, hours, values = [], [], []
+    for origin in origins:
+        if (view := origin.known).first_day == origin.first_day:
+            issued.append(view.issued)
+            hours.append(view.horizon(1))
+            values.append((view.neighbours[zone] if zone else view).at(_COLUMN, hours[-1]))
     if not any(np.isfinite(day).any() for day in values):
         return pd.DataFrame()
     parts = 60 // minutes
-    issued = pd.DatetimeIndex([view.issued for view in views]).as_unit("us")
     table = pd.DataFrame(
         {
             "market": data.market.name,
             "model": EXAA,
-            "issued": issued.repeat([parts * len(day) for day in hours]),
+            "issued": pd.DatetimeIndex(issued).as_unit("us").repeat([parts * len(day) for day in hours]),
             "time": clock.times_of(np.concatenate(hours), minutes),
             "lead_day": 1,
             **dict.fromkeys(("forecast", "mean"), np.concatenate(values).repeat(parts)),

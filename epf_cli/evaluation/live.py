@@ -8,7 +8,7 @@ import pandas as pd
 
 from epf_cli.cache.store import Store
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.errors import BadInputError
 from epf_cli.evaluation.assessment import with_actual
 from epf_cli.evaluation.metrics import first_days, losses, scores
@@ -96,7 +96,7 @@ def _issued_by(store: Store, model: str, first: date, last: date) -> pd.DataFram
     )
 
 
-def live_record(store: Store, data: MarketData, known: Known, model: str) -> Record | None:
+def live_record(store: Store, data: MarketData, known: View, model: str) -> Record | None:
     """Over the days before `known`'s first. Of several forecasts at one lead, the last counts."""
     end, timezone = known.first_day, data.market.timezone
     try:

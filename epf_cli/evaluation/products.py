@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import MarketData
-from epf_cli.errors import BadInputError, TooLittleHistoryError
+from epf_cli.errors import BadInputError
 from epf_cli.evaluation.backtest import Origin, require_first_day
-from epf_cli.evaluation.stretches import Outcome, outcomes_by_day
+from epf_cli.evaluation.stretches import DayResult, Skipped, results_by_day
 from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
+from epf_cli.forecasting.memo import Memo
 from epf_cli.forecasting.products import BAND, Curves, Product, forecast_for_products, product_row
 from epf_cli.market import clock
-from epf_cli.models.memo import Memo
+from epf_cli.market.choices import MOST_DAYS
 from epf_cli.models.table import ModelChoice
 from epf_cli.progress import Progress, no_progress
 
@@ -47,49 +48,40 @@ def backtest_products(
     progress: Progress = no_progress,
     workers: Workers = IN_THIS_PROCESS,
 ) -> ProductBacktest:
-    origins, memo, tables, skipped = markets[0].origins, markets[0].memo, [], []
+    first_days, memo = [origin.first_day for origin in markets[0].origins], markets[0].memo
+    tables, skipped = [], list[Skipped]()
     if workers.scheduler:
         markets = [replace(market, memo=Memo()) for market in markets]  # A cluster's disk is not ours.
     for number, choice in enumerate(markets[0].choices):
-        job = (markets, number, minutes)
-        each = outcomes_by_day(
-            workers, _issue, job, choice.memo_within(memo), len(origins), partial(_key, job)
+        job, own_memo = (markets, number, minutes), memo.for_code(choice.outside_code)
+        results, missed = results_by_day(
+            choice.name, first_days, _issue, job, partial(_key, job), own_memo, workers, progress
         )
-        outcomes = dict(pair for _, pair in zip(progress(origins, choice.name), each, strict=True))
-        for place, origin in enumerate(origins):
-            if isinstance(outcome := outcomes[place], str):
-                skipped.append((choice.name, origin.first_day, outcome))
-            else:
-                tables.append(outcome)
-        if sum(model == choice.name for model, _, _ in skipped) == len(origins):
-            raise TooLittleHistoryError(skipped[-1][2])
+        tables += [one.table for one in results.values()]
+        skipped += missed
     table = pd.concat(tables, ignore_index=True)
     table["actual"] = _settled(markets, table)
     if table["actual"].isna().all():
         raise BadInputError("No prices are there yet to score these products against. Choose earlier days.")
-    return ProductBacktest(table, pd.DataFrame(skipped, columns=["model", "first_day", "reason"]))
+    return ProductBacktest(table, pd.DataFrame(skipped, columns=Skipped._fields))
 
 
-def _issue(job: _Job, _: Memo, place: int) -> Outcome:
+def _issue(job: _Job, _: Memo, place: int) -> DayResult:
     """Each market has a memo of its own."""
     markets, number, minutes = job
-    try:
-        views = [require_first_day(market.origins[place]) for market in markets]
-        curves = Curves(
-            [
-                forecast_for_products(view, market.choices[number], market.memo, minutes)
-                for view, market in zip(views, markets, strict=True)
-            ]
-        )
-    except TooLittleHistoryError as error:
-        return str(error)
+    views = [require_first_day(market.origins[place]) for market in markets]
+    forecasts = [
+        forecast_for_products(view, market.choices[number], market.memo, minutes)
+        for view, market in zip(views, markets, strict=True)
+    ]
     made = {"model": markets[0].choices[number].name, "issued": pd.Timestamp(views[0].issued).as_unit("us")}
-    return pd.DataFrame(made | product_row(*priced) for priced in curves.prices())
+    return DayResult(pd.DataFrame(made | product_row(*priced) for priced in Curves(forecasts).prices()))
 
 
 def _key(job: _Job, place: int) -> str:
     markets, number, minutes = job
-    return f"products {minutes} {[market.origins[place].key(market.choices[number]) for market in markets]}"
+    keys = [market.origins[place].key(market.choices[number], MOST_DAYS) for market in markets]
+    return f"products {minutes} {keys}"
 
 
 def product_scores(table: pd.DataFrame) -> pd.DataFrame:

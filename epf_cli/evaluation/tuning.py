@@ -3,23 +3,25 @@
 import json
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known, cut_at
+from epf_cli.data.view import View, cut_at, days_of_prices, lead_slots
 from epf_cli.errors import BadInputError, EpfError, TooLittleHistoryError
 from epf_cli.evaluation.backtest import end_of_prices, rolling_origins, scenario_origins
 from epf_cli.evaluation.workers import IN_THIS_PROCESS, Workers
+from epf_cli.forecasting.history import History
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
 from epf_cli.market.clock import DAY
-from epf_cli.models.memo import Arrays, Memo
+from epf_cli.models.base import Arrays
 from epf_cli.models.table import ModelChoice
 from epf_cli.progress import Progress, no_progress
 
@@ -38,7 +40,7 @@ class Week:
     scenario: int | None
     fold: int
     """Counted from the oldest, or 0 for the scenario itself."""
-    known: Known
+    known: View
 
     @property
     def end(self) -> datetime:
@@ -99,8 +101,7 @@ def search(
         for trial, choice in choices.items()
     ]
     for run in runs:
-        with suppress(_NotSavedError):
-            run.outcome = run.choice.memo_within(memo).recall_saved(run.key, _not_saved)
+        run.outcome = memo.for_code(run.choice.outside_code).recall(run.key, lambda: None)
     waiting = [run for run in runs if not run.outcome]
     places = {week: place for place, week in enumerate(weeks)}
     tasks = [(places[run.week], run.choice) for run in waiting]
@@ -155,14 +156,6 @@ def table_one(study: Study) -> pd.DataFrame:
     return table.sort_values("chosen_rmse", kind="stable").reset_index()
 
 
-class _NotSavedError(Exception):
-    pass
-
-
-def _not_saved() -> Arrays:
-    raise _NotSavedError
-
-
 @dataclass
 class _Run:
     """One configuration on one week."""
@@ -173,16 +166,16 @@ class _Run:
     outcome: Arrays | None = None
     error: str | None = None
 
-    @property
+    @cached_property
     def key(self) -> str:
-        return f"trial {self.choice.memo_key} {self.week.known.fingerprint}"
+        return f"trial {History(self.week.known, self.choice, DAYS).key}"
 
     def finish(self, outcome: Arrays | str, memo: Memo) -> None:
         """A failure is not saved: its cause may be gone by the next run."""
         if isinstance(outcome, str):
             self.error = outcome
         else:
-            self.outcome = self.choice.memo_within(memo).recall_saved(self.key, lambda: outcome)
+            self.outcome = memo.for_code(self.choice.outside_code).recall(self.key, lambda: outcome)
 
     def forecast(self, data: MarketData) -> pd.DataFrame:
         known = self.week.known
@@ -194,7 +187,7 @@ class _Run:
                 "scenario": self.week.scenario,
                 "trial": self.trial,
                 "time": times,
-                "lead_day": clock.slot_of_hours(known.lead_slots(DAYS), hours) // 24 + 1,
+                "lead_day": clock.slot_of_hours(lead_slots(known, DAYS), hours) // 24 + 1,
                 "forecast": self.outcome["hourly"] if self.outcome else np.nan,
                 "actual": data.prices_at(times, 60),
             }
@@ -217,11 +210,11 @@ class _Run:
         }
 
 
-def _forecast(views: Sequence[Known], memo: Memo, task: tuple[int, ModelChoice]) -> Arrays | str:
+def _forecast(views: Sequence[View], memo: Memo, task: tuple[int, ModelChoice]) -> Arrays | str:
     """The prediction and the seconds it took, or why there is none."""
     known, choice, started = views[task[0]], task[1], time.perf_counter()
     try:
-        hourly = choice.model_type(known, choice.parameters, choice.memo_within(memo)).predict(known, DAYS)
+        hourly = History(known, choice, DAYS, memo).median(known.first_day)
     except Exception as error:  # Whatever a library raises for one configuration, the others go on.
         return " ".join(f"{type(error).__name__}: {error}".split())
     if not np.isfinite(hourly).all():
@@ -237,10 +230,10 @@ def _require_prices(data: MarketData, weeks: Sequence[Week], candidates: Candida
     advice = f"Use fewer --folds, or add prices with: epf import --market {data.market.name} FILE"
     for week in weeks:
         known = week.known
-        if known.days_of_prices < needs[neediest]:
+        if days_of_prices(known) < needs[neediest]:
             raise TooLittleHistoryError(
                 f"Too little history: {neediest} needs {needs[neediest]} days of prices up to the week from "
-                f"{known.first_day}, and {data.market.name} has {known.days_of_prices}. {advice}"
+                f"{known.first_day}, and {data.market.name} has {days_of_prices(known)}. {advice}"
             )
         if np.isnan(data.prices_at(clock.times_of(known.horizon(DAYS)), 60)).all():
             raise BadInputError(f"The week from {known.first_day} has no prices to be scored on. {advice}")

@@ -14,7 +14,7 @@ import numpy as np
 
 import epf_cli
 from epf_cli.errors import BadInputError, EpfError
-from epf_cli.models.memo import Memo
+from epf_cli.forecasting.memo import Memo
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -26,7 +26,7 @@ _resident = threading.local()
 
 @dataclass(frozen=True)
 class Workers:
-    """So many processes here or, with the address of a scheduler, the workers of that cluster."""
+    """`jobs` processes here or, with the address of a scheduler, the workers of that cluster."""
 
     jobs: int = 1
     scheduler: str | None = None

@@ -229,7 +229,7 @@ def _doubts(data: MarketData, hours: Hours) -> tuple[str, ...]:
     present = arrived(data, clock.now())
     return tuple(
         sentence
-        for view in (present, *map(present.neighbour, present.neighbours))
+        for view in (present, *present.neighbours.values())
         for sentence in doubt_sentences(
             (one for one in view.doubts if not one.issued and one.start <= hours[-1] and one.end > hours[0]),
             view.market,

@@ -13,7 +13,7 @@ from epf_cli.anomalies.limits import Limits, daily_limits
 from epf_cli.cache.store import Store
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known, arrived
+from epf_cli.data.view import View, arrived
 from epf_cli.features.calendar import HOLIDAY, day_facts
 from epf_cli.features.selection import PARTS, WHOLE_WIND
 from epf_cli.forecasting.archive import archive_index, archived_forecast
@@ -124,7 +124,7 @@ class ContextFinder:
             self._own_forecast(worst),
         )
 
-    def _similar_days(self, history: Known, own: Hours, slots: Hours) -> tuple[list[SimilarDay], list[str]]:
+    def _similar_days(self, history: View, own: Hours, slots: Hours) -> tuple[list[SimilarDay], list[str]]:
         """The nearest in wind, solar and demand or, where there are none, in price."""
         days = history.slots(-_SEARCHED_DAYS, _SEARCHED_DAYS)
         past, all_prices = days[:, slots], history.at("price", days)
@@ -152,7 +152,7 @@ class ContextFinder:
         ]
         return similar, list(gaps)
 
-    def _plants(self, history: Known, own: Hours, slots: Hours) -> list[Generation]:
+    def _plants(self, history: View, own: Hours, slots: Hours) -> list[Generation]:
         plants = []
         for column in history.columns:
             if (
@@ -170,7 +170,7 @@ class ContextFinder:
     def _neighbour_prices(self, worst: datetime, price: float) -> list[NeighbourPrice]:
         hour, found = np.array([clock.hour_number(worst)]), []
         for zone in self._present.neighbours:
-            theirs = self._present.neighbour(zone)
+            theirs = self._present.neighbours[zone]
             (paid,) = theirs.at("price", hour)
             if theirs.market.currency == self._data.market.currency and not np.isnan(paid):
                 shared = abs(paid - price) <= max(_SAME_PRICE, _SAME_PRICE_SHARE * abs(price))
@@ -190,7 +190,7 @@ class ContextFinder:
         return None
 
 
-def _rarity(history: Known, price: float) -> Rarity | None:
+def _rarity(history: View, price: float) -> Rarity | None:
     hours = np.arange(history.start - 24 * YEAR_DAYS, history.start)
     prices = history.at("price", hours)
     hours, prices = hours[np.isfinite(prices)], prices[np.isfinite(prices)]

@@ -20,7 +20,7 @@ from epf_cli.anomalies.names import (
     UNEXPLAINED,
 )
 from epf_cli.data.dataset import Floats, MarketData
-from epf_cli.data.view import Known, arrived
+from epf_cli.data.view import View, arrived
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock
 
@@ -101,7 +101,7 @@ def _model_of(data: MarketData, day: date) -> DayModel:
     return model
 
 
-def _rows(model: DayModel, present: Known) -> tuple[dict[str, Floats], dict[str, Floats]]:
+def _rows(model: DayModel, present: View) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """By driver, [value, normal and contribution; hours]; and by neighbour, its contribution."""
     slots, normals = model.slots, _normals_of(model)
     names = {BASELINE, RECENT_LEVEL, CALENDAR, *(series.driver for series in normals)}

@@ -11,10 +11,10 @@ from epf_cli.anomalies.conditions import Power
 from epf_cli.anomalies.expectation import DayModel
 from epf_cli.anomalies.names import DEMAND, NEIGHBOURS, UNEXPLAINED
 from epf_cli.data.dataset import Floats, MarketData
-from epf_cli.data.view import Known, arrived, published_at
+from epf_cli.data.view import View, arrived, published_at
 from epf_cli.explanation.contributions import mean_slopes
 from epf_cli.features.coupling import fit_coupling
-from epf_cli.features.selection import PHYSICAL, InputSelection, ZoneInputs
+from epf_cli.features.selection import PHYSICAL, InputSelection
 from epf_cli.market import clock
 
 _Weights = dict[tuple[str, Power], float]
@@ -51,23 +51,21 @@ def with_misses(drivers: pd.DataFrame, issued: datetime, data: MarketData) -> pd
     return table
 
 
-def _weights_abroad(known: Known) -> _Weights:
+def _weights_abroad(known: View) -> _Weights:
     """A forecast's `neighbours` are in megawatts that count as the zone's own. These weights make them so."""
     selection = InputSelection.of(known)
-    home = ZoneInputs(known.market.name, tuple(each for each in selection.drivers if each.name in PHYSICAL))
-    others = [zone for zone in selection.neighbours if zone.drivers]
-    if not others:
+    home, abroad = [one for one in selection.drivers if one.name in PHYSICAL], selection.neighbour_drivers
+    if not abroad:
         return {}
-    own, *theirs = fit_coupling(known, [home, *others])
+    weights = fit_coupling(known, [*home, *abroad])
+    weights = weights[len(home) :] / (weights[: len(home)].max(initial=0) or 1)
     return {
-        (zone.name, Power(driver.name, driver.parts)): row[PHYSICAL.index(driver.name)] / (own.max() or 1)
-        for zone, row in zip(others, theirs, strict=True)
-        for driver in zone.drivers
+        (one.zone, Power(one.name, one.parts)): weight for one, weight in zip(abroad, weights, strict=True)
     }
 
 
 def _misses(
-    model: DayModel, present: Known, foreseen: pd.DataFrame, weights: _Weights
+    model: DayModel, present: View, foreseen: pd.DataFrame, weights: _Weights
 ) -> Iterator[tuple[int, str, float, float]]:
     """The hour, the driver, its actual value and what its error was worth.
 
@@ -94,11 +92,11 @@ def _misses(
             yield from zip(hours, [name] * len(hours), actual[name], slope * move, strict=True)
 
 
-def _departure_abroad(model: DayModel, present: Known, weights: _Weights) -> Floats:
+def _departure_abroad(model: DayModel, present: View, weights: _Weights) -> Floats:
     """From normal, which unlike the level hardly moves with the weights. NaN where a zone has no figure."""
     total = np.zeros(len(model.hours)) if weights else np.full(len(model.hours), np.nan)
     for (zone, power), weight in weights.items():
         if weight:
-            normal = power.normal(model.history.neighbour(zone), 1)[0, model.slots]
-            total += weight * power.sign * (power.values(present.neighbour(zone), model.hours) - normal)
+            normal = power.normal(model.history.neighbours[zone], 1)[0, model.slots]
+            total += weight * power.sign * (power.values(present.neighbours[zone], model.hours) - normal)
     return total

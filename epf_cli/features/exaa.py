@@ -1,31 +1,46 @@
-"""What the recent spreads between EXAA and the main auction say about tomorrow's."""
+"""What EXAA, the early auction at 10:15, says about tomorrow's price in the main one."""
 
 import numpy as np
 
 from epf_cli.data.dataset import Floats
 from epf_cli.features import calendar
-from epf_cli.features.regression import or_zero, recency, weighted_mean
+from epf_cli.features.merit_order import merit_order, observations
+from epf_cli.features.regression import forward_filled, or_zero, recency, weighted_mean
+from epf_cli.features.residual_load import standardised
 
 _SPREAD_HALF_LIFE, _STALENESS_HALF_LIFE = 14, 21
-_LONGEST_BREAK_DAYS = 3
+_LONGEST_BREAK_DAYS, _EVENING_HOURS = 3, 4
+# A spread is cut at this many times the usual one: for its sign and size, and for the days after a break.
+_WIDEST_SPREAD, _WIDEST_AFTER_A_BREAK = 2, 4
 # From 2019 to 2023, spreads after a break were nearly always larger by at least this share.
 _TELLING_EXCESS = 0.3
 
 
-def recent_spreads(spreads: Floats, facts: Floats) -> Floats:
-    """[24, 4]: each hour's usual spread, yesterday's, last evening's, and how stale tomorrow's prices are.
+def implied_prices(own: Floats, other: Floats, off: Floats) -> Floats:
+    """Lead day 1 by the merit order's Gaussian process, with another price in the place of residual load.
+
+    `own` has the scaled prices of the past days, and `other` those of lead day 1 too.
+    """
+    past = len(own)
+    own = np.where(np.isnan(other[:past]), np.nan, own)
+    other = or_zero(forward_filled(other))[np.minimum(np.arange(len(off)), past)]
+    return merit_order(observations(own, standardised(other, past), {}, off, np.zeros(len(off)), 1))[0]
+
+
+def recent_spreads(spreads: Floats, facts: Floats) -> dict[str, Floats]:
+    """Each hour's usual spread between the auctions, yesterday's, last evening's, and how stale EXAA is.
 
     `spreads` are [days, 24] up to yesterday, and the calendar's `facts` start on the same day.
     """
     known, weights = or_zero(spreads), recency(len(spreads), _SPREAD_HALF_LIFE)
     usual = weighted_mean(np.abs(known), weights).mean()
-    known = np.clip(known, -2 * usual, 2 * usual)
-    all_day = (
-        known[-1].mean(),
-        known[-1, -4:].mean(),
-        _staleness(np.minimum(np.abs(spreads), 4 * usual), facts),
-    )
-    return np.column_stack(np.broadcast_arrays(weighted_mean(known, weights), *all_day))
+    known = np.clip(known, -_WIDEST_SPREAD * usual, _WIDEST_SPREAD * usual)
+    return {
+        "usual_spread": weighted_mean(known, weights),
+        "spread_yesterday": known[-1].mean(),
+        "spread_last_evening": known[-1, -_EVENING_HOURS:].mean(),
+        "stale_days": np.array(_staleness(np.minimum(np.abs(spreads), _WIDEST_AFTER_A_BREAK * usual), facts)),
+    }
 
 
 def bump(days: Floats) -> Floats:

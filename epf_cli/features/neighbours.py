@@ -1,171 +1,130 @@
 """The neighbours' load, wind, solar and prices, each summed into one series.
 
-Summing comes first, so that a dozen neighbours cost about as much as one.
+Summing comes first, so that a dozen neighbours cost little more than one.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
-from epf_cli.data.outlook_archive import Outlook
-from epf_cli.data.view import OUTLOOK_DAYS, Known
-from epf_cli.features import calendar, climate
-from epf_cli.features.coupling import fit_coupling
-from epf_cli.features.drivers import DriverSeries, completed, expected_load, megawatts, seasonal_cycle_of
-from epf_cli.features.outlooks import (
-    FIRST_READ,
-    RAW_SHRINKAGE,
-    USUAL_SHRINKAGE,
-    DriverOutlook,
-    Statement,
-    outlook_anomaly,
-    outlook_of,
-    synthetic_skill,
-)
+from epf_cli.data.column import Floats
+from epf_cli.data.view import OUTLOOK_DAYS, View
+from epf_cli.features import calendar, normals
+from epf_cli.features.drivers import DriverSeries, Expectations, completed, expected_load
+from epf_cli.features.megawatts import megawatts
+from epf_cli.features.outlook_power import FIRST_READ, PowerOutlook
 from epf_cli.features.regression import or_zero, recency, weighted_mean
-from epf_cli.features.selection import PAST_DAYS, PHYSICAL, DriverInputs, ZoneInputs
-from epf_cli.market.clock import DAY, Hours
+from epf_cli.features.selection import PAST_DAYS, PHYSICAL, DriverInputs
+from epf_cli.features.shrinkage import outlook_anomaly, with_days
+from epf_cli.market.clock import DAY
 
 # A sum counts as known in an hour if the zones that have a value make up this share of it.
 _LEAST_SHARE = 0.7
 _FILL_HALF_LIFE, _PRICE_DAYS = 14, 28
+# A zone whose price is always this one's has nothing to add, and must not get all the weight. So this share
+# of the mean distance is added to each zone's.
+_LEAST_DISTANCE = 0.25
 
 
-@dataclass(frozen=True)
-class _Member:
-    """One neighbour's load, wind or solar."""
-
-    view: Known
-    driver: DriverInputs
-    weight: float
-    cycle: Floats | None
-
-
-def fit_region(known: Known, zones: Sequence[ZoneInputs]) -> dict[str, Floats]:
-    """The `coupling` weights of the market and its neighbours, and the neighbours' seasonal cycles."""
-    fitted = {"coupling": fit_coupling(known, zones)}
-    for zone, weights in zip(zones[1:], fitted["coupling"][1:], strict=True):
-        for driver in zone.drivers:
-            if driver.name in climate.FOLLOWS_SEASONS and weights[PHYSICAL.index(driver.name)]:
-                cycle = seasonal_cycle_of(known.neighbour(zone.name), driver)
-                fitted |= {} if cycle is None else {f"{zone.name} {driver.name} cycle": cycle}
-    return fitted
-
-
-def neighbour_series(
-    known: Known,
-    neighbours: Sequence[ZoneInputs],
-    home: Mapping[str, DriverSeries],
+def neighbour_drivers(
+    view: View,
+    drivers: Sequence[DriverInputs],
     facts: Floats,
-    climatology: Mapping[str, Floats],
+    expectations: Expectations,
+    home: Mapping[str, DriverSeries],
+    temperature: DriverSeries | None,
 ) -> dict[str, DriverSeries]:
-    """The weighted sums of the neighbours' load, wind and solar. `climatology` includes `fit_region`'s."""
-    members: dict[str, list[_Member]] = {name: [] for name in PHYSICAL}
-    for zone, weights in zip(neighbours, climatology["coupling"][1:], strict=True):
-        for driver in zone.drivers:
-            if weight := weights[PHYSICAL.index(driver.name)]:
-                cycle = climatology.get(f"{zone.name} {driver.name} cycle")
-                members[driver.name].append(_Member(known.neighbour(zone.name), driver, weight, cycle))
-    hours = known.slots(-PAST_DAYS, len(facts))
-    outlook_in = cache(partial(outlook_of, days=len(facts) - PAST_DAYS))
-    series: dict[str, DriverSeries] = {}
-    if members["load"]:
-        temperature = home["load"].temperature if "load" in home else None
-        series["load"] = _load(members["load"], hours, facts, temperature)
+    """The neighbours' load, wind and solar, weighted by how much each counts for this price."""
+    sums: dict[str, DriverSeries] = {}
+    counted = [driver for driver in drivers if driver in expectations.coupling]
+    if loads := [driver for driver in counted if driver.name == "load"]:
+        sums["load"] = _load(view, loads, facts, expectations, temperature)
     for name in ("wind", "solar"):
         # Zones without an outlook come last, since they follow the others.
-        groups: dict[str, list[_Member]] = {"archived": [], "synthetic": [], "none": []}
-        for member in members[name]:
-            outlook = member.driver.outlook
-            kind = "none" if not outlook else "synthetic" if member.view.imitates(outlook) else "archived"
-            groups[kind].append(member)
-        shrinkage = climatology.get(f"{name} shrinkage", USUAL_SHRINKAGE)
-        for kind, group in groups.items():
-            if group:
-                outlooks = [outlook_in(member.view) for member in group] if kind == "archived" else None
-                guides = [known_ahead[name] for known_ahead in (home, series) if name in known_ahead]
-                part = _renewable(group, hours, outlooks, shrinkage, guides)
-                series[name] = series[name] + part if name in series else part
-    # Every replay must have the same series, also one in which no neighbour's is worth reading.
-    nothing = DriverSeries(np.zeros(hours.shape), np.zeros(hours.shape), np.ones(hours.shape, bool))
-    held = {driver.name for zone in neighbours for driver in zone.drivers}
-    return {name: series.get(name, nothing) for name in PHYSICAL if name in held}
+        groups: dict[str, list[DriverInputs]] = {"archived": [], "synthetic": [], "none": []}
+        for driver in counted:
+            if driver.name == name:
+                outlook = expectations.outlooks.get(driver)
+                kind = "none" if outlook is None else "synthetic" if outlook.is_synthetic else "archived"
+                groups[kind].append(driver)
+        for group in filter(None, groups.values()):
+            guides = [each[name] for each in (home, sums) if name in each]
+            part = _renewable(view, group, len(facts), expectations, guides)
+            sums[name] = sums[name] + part if name in sums else part
+    # Every day must have the same series, also one on which no neighbour's is worth reading.
+    zeros = np.zeros((len(facts), 24))
+    nothing, held = DriverSeries(zeros, zeros, zeros == 0), {driver.name for driver in drivers}
+    return {name: sums.get(name, nothing) for name in PHYSICAL if name in held}
 
 
-def neighbour_prices(known: Known, neighbours: Sequence[ZoneInputs]) -> Floats:
-    """The neighbours' mean price over the last four weeks, [days, 24].
+def neighbour_prices(view: View, zones: Sequence[str]) -> Floats:
+    """These zones' mean price over the last four weeks, [days, 24].
 
     Each zone is weighted by the inverse square of its mean distance from this zone's price.
     """
-    hours = known.slots(-_PRICE_DAYS, _PRICE_DAYS)
-    prices = np.array(
-        [known.neighbour(zone.name).at("price", hours) for zone in neighbours if zone.has_prices]
-    )
-    distances = np.abs(prices - known.at("price", hours)).reshape(len(prices), -1)
-    distances = weighted_mean(distances.T, np.ones(hours.size))
-    # A zone whose price is always this one's must not get all the weight: it has nothing to add.
-    weights = or_zero((distances + 0.25 * or_zero(distances).mean() + 1e-9) ** -2)
-    return weighted_mean(prices.reshape(len(prices), -1), weights).reshape(hours.shape)
+    hours = view.slots(-_PRICE_DAYS, _PRICE_DAYS).ravel()
+    prices = np.array([view.neighbours[zone].at("price", hours) for zone in zones])
+    distances = weighted_mean(np.abs(prices - view.at("price", hours)).T, np.ones(len(hours)))
+    weights = or_zero((distances + _LEAST_DISTANCE * or_zero(distances).mean() + 1e-9) ** -2)
+    return weighted_mean(prices, weights).reshape(-1, 24)
 
 
 def _load(
-    members: Sequence[_Member], hours: Hours, facts: Floats, temperature: DriverSeries | None
+    view: View,
+    drivers: Sequence[DriverInputs],
+    facts: Floats,
+    expectations: Expectations,
+    temperature: DriverSeries | None,
 ) -> DriverSeries:
-    """Follows the neighbours' own holidays, and the home zone's temperature: cold spells are regional."""
-    values, shares = _summed(members, _as_known(members, hours))
-    first_day = members[0].view.first_day - PAST_DAYS * DAY
-    off = [
-        calendar.day_facts(member.view.market.holidays, first_day, len(facts), regional=False)[
-            :, calendar.OFF
-        ]
-        for member in members
-    ]
+    """It follows the neighbours' own holidays, and the home zone's temperature: cold spells are regional."""
+    weights = np.array([expectations.coupling[driver] for driver in drivers])
+    values, shares = _summed(weights, _each_known(view, drivers, len(facts)))
+    first_day, days_off = view.first_day - PAST_DAYS * DAY, []
+    for driver in drivers:
+        holidays = view.neighbours[driver.zone].market.holidays
+        days_off.append(calendar.day_facts(holidays, first_day, len(facts), regional=False)[:, calendar.OFF])
     facts = facts.copy()
-    facts[:, calendar.OFF] = shares @ off
+    facts[:, calendar.OFF] = shares @ days_off
     return completed("load", values, *expected_load(values[:PAST_DAYS], facts, temperature))
 
 
 def _renewable(
-    members: Sequence[_Member],
-    hours: Hours,
-    outlooks: Sequence[Outlook] | None,
-    shrinkage: Floats,
+    view: View,
+    drivers: Sequence[DriverInputs],
+    days: int,
+    expectations: Expectations,
     guides: Sequence[DriverSeries],
 ) -> DriverSeries:
-    """Wind or solar of zones whose outlooks are all archived, all synthetic (no `outlooks`) or all absent."""
-    view, driver = members[0].view, members[0].driver
-    each = _as_known(members, hours)
-    is_known = np.isfinite(each)
-    skill = synthetic_skill(view, hours, OUTLOOK_DAYS) if driver.outlook and outlooks is None else None
-    if outlooks is not None:
-        ahead = [DriverOutlook(m.view, m.driver, o, hours) for m, o in zip(members, outlooks, strict=True)]
-        said = np.array([one.power(past[:PAST_DAYS]) for one, past in zip(ahead, each, strict=True)])
-        each, skill = np.where(is_known, each, said), np.max([one.skill for one in ahead], axis=0)
-    elif skill is not None:
-        coming = slice(PAST_DAYS, PAST_DAYS + OUTLOOK_DAYS)
-        for row, member in enumerate(members):
-            each[row, coming] = _outcome(member, hours[coming])
-    total, shares = _summed(members, each)
+    """Wind or solar of zones whose outlooks are all archived, all synthetic or all absent."""
+    name, weights = drivers[0].name, np.array([expectations.coupling[driver] for driver in drivers])
+    outlooks = [expectations.outlooks[driver] for driver in drivers if driver in expectations.outlooks]
+    each = _each_known(view, drivers, days)
+    has_day_one = np.isfinite(each[:, PAST_DAYS])
+    if outlooks:
+        for values, outlook in zip(each, outlooks, strict=True):
+            outlook.fill_gaps(values)
+        ahead = with_days(np.array([outlook.values[0] for outlook in outlooks]), days - FIRST_READ, np.nan)
+        np.copyto(each[:, FIRST_READ:], ahead, where=np.isnan(each[:, FIRST_READ:]))
+    total, shares = _summed(weights, each)
     values = total.copy()
     values[PAST_DAYS + 1 :] = np.nan
-    values[PAST_DAYS, shares @ is_known[:, PAST_DAYS] < _LEAST_SHARE] = np.nan
+    values[PAST_DAYS, shares @ has_day_one < _LEAST_SHARE] = np.nan
 
-    past, cycles = values[:PAST_DAYS], [m.weight * m.cycle for m in members if m.cycle is not None]
-    cycle = np.sum(cycles, axis=0) if cycles else None
-    normal = climate.normal_output(driver.name, past, cycle, view.first_day - PAST_DAYS * DAY, len(hours))
+    cycles = [
+        expectations.coupling[one] * expectations.cycles[one] for one in drivers if one in expectations.cycles
+    ]
+    past, cycle = values[:PAST_DAYS], np.sum(cycles, axis=0) if cycles else None
+    normal = normals.normal_output(name, past, cycle, view.first_day - PAST_DAYS * DAY, days)
     expected = normal.copy()
-    if skill is not None:
-        synthetic = outlooks is None
-        statement = Statement(total[FIRST_READ:], skill[FIRST_READ:], synthetic)
-        anomaly = outlook_anomaly(driver.name, statement, past, normal)
-        expected[FIRST_READ:] = anomaly.expected(RAW_SHRINKAGE if synthetic else shrinkage)
-    silent = np.isnan(total)
-    if guides and silent[: PAST_DAYS + OUTLOOK_DAYS].any():
-        expected = np.where(silent, _following(guides, past, normal), expected)
-    return completed(driver.name, values, normal, np.where(np.isnan(expected), normal, expected))
+    if outlooks:
+        skill = np.max([outlook.skill[:1] for outlook in outlooks], axis=0)
+        joint = PowerOutlook(total[None, FIRST_READ:], skill, is_synthetic=outlooks[0].is_synthetic)
+        anomaly = outlook_anomaly(name, joint, past, normal)
+        expected[FIRST_READ:] = anomaly.expected(expectations.shrinkage(name, joint))
+    has_no_figure = np.isnan(total)
+    if guides and has_no_figure[: PAST_DAYS + OUTLOOK_DAYS].any():
+        expected = np.where(has_no_figure, _following(guides, past, normal), expected)
+    return completed(name, values, normal, np.where(np.isnan(expected), normal, expected))
 
 
 def _following(guides: Sequence[DriverSeries], past: Floats, normal: Floats) -> Floats:
@@ -180,28 +139,20 @@ def _following(guides: Sequence[DriverSeries], past: Floats, normal: Floats) -> 
     return np.maximum(normal + max(slope, 0) * guide, 0)
 
 
-def _as_known(members: Sequence[_Member], hours: Hours) -> Floats:
-    """[member, days, 24], up to lead day 1."""
-    each = np.full((len(members), *hours.shape), np.nan)
-    for row, member in enumerate(members):
-        each[row, : PAST_DAYS + 1] = megawatts(member.view, member.driver.parts, hours[: PAST_DAYS + 1])
+def _each_known(view: View, drivers: Sequence[DriverInputs], days: int) -> Floats:
+    """[driver, days, 24], up to lead day 1."""
+    each, hours = np.full((len(drivers), days, 24), np.nan), view.slots(-PAST_DAYS, PAST_DAYS + 1)
+    for row, driver in enumerate(drivers):
+        each[row, : PAST_DAYS + 1] = megawatts(view.neighbours[driver.zone], driver.parts, hours)
     return each
 
 
-def _outcome(member: _Member, hours: Hours) -> Floats:
-    total = np.zeros(hours.shape)
-    for measured, forecast in member.driver.parts:
-        values = member.view.outcome(forecast, hours)
-        total += np.fmax(values, member.view.outcome(measured, hours)) if np.isnan(values).any() else values
-    return total
+def _summed(weights: Floats, each: Floats) -> tuple[Floats, Floats]:
+    """The weighted sum of [zone, days, 24], and each zone's share in it.
 
-
-def _summed(members: Sequence[_Member], each: Floats) -> tuple[Floats, Floats]:
-    """The weighted sum of [member, days, 24], and each member's share in it.
-
-    A member's gap takes its recent mean for that hour. Where much of the sum is missing, so is the sum.
+    A zone's gap takes its recent mean for that hour. Where much of the sum is missing, so is the sum.
     """
-    weights, present = np.array([member.weight for member in members]), ~np.isnan(each)
+    present = ~np.isnan(each)
     usual = or_zero(weighted_mean(each[:, :PAST_DAYS], recency(PAST_DAYS, _FILL_HALF_LIFE)))
     sizes = weights * np.abs(usual).mean(axis=1) + 1e-12
     shares = sizes / sizes.sum()

@@ -8,14 +8,18 @@ from datetime import date
 import numpy as np
 
 from epf_cli.data.dataset import Floats
-from epf_cli.features import calendar, climate
+from epf_cli.features import calendar
 from epf_cli.features.regression import day_type_profile, or_zero, recency, ridge, weighted_mean
 from epf_cli.market import clock
 from epf_cli.market.clock import DAY
 from epf_cli.market.zones import Market
 
-HISTORY_DAYS = climate.CYCLE_DAYS
-"""How many past days `normal` can make use of."""
+HISTORY_DAYS = 3 * 365
+"""How many past days a seasonal cycle is fitted on."""
+# How quickly the level follows recent output, in days: with a seasonal cycle to lean on, and without one.
+_HALF_LIVES = {"wind": (120, 30), "solar": (40, 7), "temperature": (120, 14)}
+FOLLOWS_SEASONS = tuple(_HALF_LIVES)
+_LEAST_DAYS_FOR_A_CYCLE = 340
 
 _LEVEL_DAYS = 91
 # The level follows growth and closures, but must be too slow to take a heat wave for the new normal.
@@ -24,16 +28,16 @@ _YEAR_DAYS, _SHAPE_DAYS = 365.2425, 7
 
 
 def normal(name: str, past: Floats, first_day: date, days: int, market: Market) -> Floats:
-    """The normal of so many days from `first_day`, [days, 24], learnt from the `past` days before them.
+    """The normal of `days` days from `first_day`, [days, 24], learnt from the `past` days before them.
 
     `name` is wind, solar or temperature (in kelvins), which know no weekdays, or that of anything else, such
     as load. With under a year of history, the last weeks stand in for the time of year.
     """
     start, recent = first_day - len(past) * DAY, min(len(past), _LEVEL_DAYS)
-    has_year = (cycle := climate.seasonal_cycle(past, start)) is not None
-    if name in climate.FOLLOWS_SEASONS:
+    has_year = (cycle := seasonal_cycle(past, start)) is not None
+    if name in FOLLOWS_SEASONS:
         first = first_day - recent * DAY
-        usual = climate.normal_output(name, past[-recent:], cycle, first, recent + days)[recent:]
+        usual = normal_output(name, past[-recent:], cycle, first, recent + days)[recent:]
         return _with_solar_shape(usual, past, start, market.timezone) if name == "solar" else usual
     facts = calendar.day_facts(market.holidays, start, len(past) + days)
     if not has_year:
@@ -42,6 +46,32 @@ def normal(name: str, past: Floats, first_day: date, days: int, market: Market) 
     usual = terms @ ridge(terms[: len(past)], or_zero(past), complete.astype(float), penalty=0.1)
     lately = weighted_mean((past - usual[: len(past)])[-recent:], recency(recent, _LEVEL_HALF_LIFE))
     return usual[len(past) :] + or_zero(lately)
+
+
+def seasonal_cycle(past: Floats, first: date) -> Floats | None:
+    """Coefficients of the year's first two harmonics, for each hour of [days, 24]. None without a year."""
+    complete = ~np.isnan(past).any(axis=1)
+    if complete.sum() < _LEAST_DAYS_FOR_A_CYCLE:
+        return None
+    return ridge(_harmonics(first, len(past)), or_zero(past), complete.astype(float), penalty=1)
+
+
+def normal_output(name: str, past: Floats, cycle: Floats | None, first: date, days: int) -> Floats:
+    """[days, 24] from `first`, of which `past` holds the first. The recent level follows the capacity."""
+    with_cycle, without = _HALF_LIVES[name]
+    if cycle is None:
+        return np.tile(weighted_mean(past, recency(len(past), without)), (days, 1))
+    usual = np.maximum(_harmonics(first, days) @ cycle, 0)
+    weights = recency(len(past), with_cycle)[:, None] * ~np.isnan(past)
+    expected = (weights * usual[: len(past)]).sum()
+    return usual * ((weights * or_zero(past)).sum() / expected if expected > 0 else 1)
+
+
+def _harmonics(first: date, days: int) -> Floats:
+    angle = 2 * np.pi * (first.toordinal() + np.arange(days)) / _YEAR_DAYS
+    return np.column_stack(
+        [np.ones(days), np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)]
+    )
 
 
 def _with_solar_shape(usual: Floats, past: Floats, start: date, timezone: str) -> Floats:

@@ -19,7 +19,7 @@ def or_zero(values: Floats) -> Floats:
 
 @cache
 def recency(days: int, half_life: float) -> Floats:
-    """Exponential weights for the last so many days, oldest first. The newest is 1."""
+    """Exponential weights for the last `days` days, oldest first. The newest is 1."""
     return 0.5 ** (np.arange(days - 1, -1, -1) / half_life)
 
 
@@ -42,10 +42,23 @@ def ridge(inputs: Floats, targets: Floats, weights: Floats, penalty: float) -> F
     return solve_ridge(weighted @ inputs, weighted @ targets, penalties)
 
 
+def nonnegative_ridge(gram: Floats, moments: Floats, penalties: Floats, prior: Floats) -> Floats:
+    """Ridge coefficients from X'X and X'y that are shrunk towards a `prior`, and none of which is below zero.
+
+    >>> nonnegative_ridge(np.eye(2), np.array([3.0, -3.0]), np.ones(2), prior=np.ones(2))
+    array([2., 0.])
+    """
+    from scipy.optimize import nnls
+
+    # With the Cholesky factor L of the penalised X'X, the loss is |L'b - L^-1 X'y|^2 and a constant.
+    factor = np.linalg.cholesky(gram + np.diag(penalties))
+    return nnls(factor.T, np.linalg.solve(factor, moments + penalties * prior))[0]
+
+
 def huber_ridge(
     inputs: Floats, targets: Floats, weights: Floats, penalties: Floats | float, rounds: int
 ) -> Floats:
-    """Huber regression with a ridge penalty, by so many rounds of iteratively reweighted least squares.
+    """Huber regression with a ridge penalty, by `rounds` rounds of iteratively reweighted least squares.
 
     `inputs` are [row, feature]. The loss turns from squared to absolute at the median absolute residual.
     """

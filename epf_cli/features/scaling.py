@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 
 _LEVEL_HOURS, _SPREAD_DAYS = 7 * 24, 28
 MAD_TO_SD = 1.4826
@@ -30,9 +30,9 @@ class PriceScale:
     spread: float | Floats
 
     @classmethod
-    def as_of(cls, known: Known) -> Self:
-        hours = known.hours_with_values("price")
-        recent = known.at("price", hours[: hours.searchsorted(known.start)][-24 * _SPREAD_DAYS :])
+    def as_of(cls, view: View) -> Self:
+        hours = view.hours_with_values("price")
+        recent = view.at("price", hours[: hours.searchsorted(view.start)][-24 * _SPREAD_DAYS :])
         level = float(np.median(recent[-_LEVEL_HOURS:]))
         spread = MAD_TO_SD * float(np.median(np.abs(recent - np.median(recent))))
         return cls(level, max(spread, _LEAST_RELATIVE_SPREAD * abs(level), _LEAST_SPREAD))

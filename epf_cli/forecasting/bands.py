@@ -28,8 +28,8 @@ BELOW, ABOVE = LEVELS < 0.5, LEVELS > 0.5
 
 _SPREAD_FACTOR = 2
 _LEAST_SIZE = 1e-9
-# Factors fit the errors they came from better than the next ones, the more so the fewer replays there are.
-_ALLOWANCE_REPLAYS = 4
+# Factors fit the errors they came from better than the next ones, the more so the fewer of them there are.
+_ALLOWANCE_FORECASTS = 4
 _CHEAPEST_SHARE, _LEAST_SHARE_ABOVE_FLOOR = 0.05, 0.25
 _RANKS, _RANK_STEP = np.linspace(0, 1, 101), 0.15
 _HIGHS_DAYS = 14
@@ -41,15 +41,15 @@ _LOPSIDED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
-class Replays:
+class PastForecasts:
     """A model's forecasts of the last days, oldest first. The last is the forecast itself."""
 
     forecasts: Floats
-    """[replay, lead day, 24]"""
+    """[forecast, lead day, 24]"""
     prices: Floats
     """What came, in the same shape; NaN where it is not yet known."""
     scales: PriceScale
-    """Each one's level and spread, as [replay, 1, 1]."""
+    """Each one's level and spread, as [forecast, 1, 1]."""
     first_days: np.ndarray
     """Each one's lead day 1, as an ordinal."""
     after_day_off: np.ndarray
@@ -59,14 +59,12 @@ class Replays:
 class ConformalBands:
     """Errors above and below the forecast each have their own usual size, so a band can be lopsided."""
 
-    def __init__(self, replays: Replays) -> None:
-        self._replays = replays
+    def __init__(self, past: PastForecasts) -> None:
+        self._past = past
         # Single precision is twice as quick, and ample for the size of an error.
-        level, spread = np.array([replays.scales.level, replays.scales.spread], np.float32)
-        self._forecasts = np.where(
-            np.isfinite(replays.forecasts), replays.forecasts.astype(np.float32), level
-        )
-        errors: Floats = replays.prices - replays.forecasts
+        level, spread = np.array([past.scales.level, past.scales.spread], np.float32)
+        self._forecasts = np.where(np.isfinite(past.forecasts), past.forecasts.astype(np.float32), level)
+        errors: Floats = past.prices - past.forecasts
         self._known = known = np.isfinite(errors)
         errors = or_zero(errors).astype(np.float32)
 
@@ -75,7 +73,7 @@ class ConformalBands:
         scale = StickyScale(level, spreads)
         scaled, drift = scale.apply(self._forecasts), (spreads / spreads[-1]) ** (1 - SPREAD_EXPONENT)
         absolute = np.abs(scale.apply(self._forecasts + errors) - scaled) * drift
-        sizes = usual_sizes(absolute, known, scaled, replays.first_days, replays.after_day_off)
+        sizes = usual_sizes(absolute, known, scaled, past.first_days, past.after_day_off)
         self._ratios = absolute / sizes
         # Quantiles are taken in money. Through sinh, those of a high forecast would grow without bound.
         centre = scale.invert(scaled)
@@ -84,7 +82,7 @@ class ConformalBands:
         self._up *= side_factor(np.maximum(errors, 0) / self._up, known, scaled)
         self._down *= side_factor(np.maximum(-errors, 0) / self._down, known, scaled)
         self.scores = np.where(known, errors / np.where(errors > 0, self._up, self._down), np.nan)
-        """[replay, lead day, 24]: each error over its usual size."""
+        """[forecast, lead day, 24]: each error over its usual size."""
 
     def offsets(self) -> Floats:
         """How far each quantile lies from the forecast: [lead day, 24, quantile]."""
@@ -99,13 +97,13 @@ class ConformalBands:
 
     @cached_property
     def usual_offsets(self) -> Floats:
-        """`offsets` on a day that shows no more signs of risk than the replays did."""
+        """`offsets` on a day that shows no more signs of risk than the past days did."""
         shape = _quantiles(self.scores[POOLED][self._known[POOLED]], LEVELS)
         # A few months' skew is mostly chance, unless it is large.
         width, skew = (shape - shape[::-1]) / 2, (shape + shape[::-1]) / 2
         shape = width + skew * signal_share(skew[-2:].sum() / (width[-2:].sum() or 1), _CHANCE_SKEW)
         shape = np.select([BELOW, ABOVE], [np.minimum(shape, 0), np.maximum(shape, 0)])
-        factor = recent_factor(self._ratios, self._known) * (1 + _ALLOWANCE_REPLAYS / len(self._known))
+        factor = recent_factor(self._ratios, self._known) * (1 + _ALLOWANCE_FORECASTS / len(self._known))
         up, down = self._up[-1, ..., None], self._down[-1, ..., None]
         return (
             factor * shape * np.sqrt(up * down) * (up / down) ** (np.sign(LEVELS - 0.5) * _LOPSIDED_SHARE / 2)
@@ -119,15 +117,15 @@ class ConformalBands:
         forecast, the system is tight, and a little more demand costs much more.
         """
         known, all_forecasts = self._known, self._forecasts
-        paid = np.where(known[:, 0], self._replays.prices[:, 0], all_forecasts[:, 0])
+        paid = np.where(known[:, 0], self._past.prices[:, 0], all_forecasts[:, 0])
         curve = _quantiles(paid[:-1], _RANKS)
         before = np.concatenate([paid[:1].repeat(_HIGHS_DAYS, axis=0), paid[:-1]])
         highs = sliding_window_view(before, _HIGHS_DAYS, axis=0).max(axis=-1)[:, None]
-        # Each sign counts as far as it differs from its mean over the replays. Every third one gives that.
+        # Each sign counts as far as it differs from its mean over the past. Every third one gives that.
         some = slice((len(known) - 1) % 3, None, 3)
         forecasts, least = (
             all_forecasts[some],
-            _LEAST_SIZE_IN_SIGNS * np.asarray(self._replays.scales.spread)[some],
+            _LEAST_SIZE_IN_SIGNS * np.asarray(self._past.scales.spread)[some],
         )
         sizes = np.maximum((self._up[some] + self._down[some]) / 2, least)
 
@@ -149,7 +147,7 @@ class ConformalBands:
     def _held_by_floor(self, offsets: Floats) -> Floats:
         """A dearer forecast gets no lower quantiles than the cheapest had, which finds a market's floor."""
         known = self._known[POOLED]
-        forecasts, prices = self._forecasts[POOLED][known], self._replays.prices[POOLED][known]
+        forecasts, prices = self._forecasts[POOLED][known], self._past.prices[POOLED][known]
         cheapest = forecasts <= _quantiles(forecasts, _CHEAPEST_SHARE)
         now = np.maximum(self._forecasts[-1], _quantiles(forecasts[cheapest], 0.5))
         floor = _quantiles(prices[cheapest], LEVELS) - now[..., None]

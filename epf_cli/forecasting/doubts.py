@@ -11,7 +11,8 @@ import numpy as np
 from epf_cli.data.catalogue import FORECAST_OF, Kind, kind_of
 from epf_cli.data.column import Doubt
 from epf_cli.data.credibility.wording import doubt_sentences
-from epf_cli.data.view import Known
+from epf_cli.data.inputs import PRICE, Input
+from epf_cli.data.view import View, last_outlook_issued, narrowed
 from epf_cli.features.selection import driver_of
 from epf_cli.models.base import Model
 
@@ -24,7 +25,7 @@ _LONG_GAP_IN_PRICES, _LONG_GAP = 23, 3 * 24
 _SUPERSEDED_AFTER = timedelta(hours=12)
 
 
-def recent_doubts(known: Known) -> list[Doubt]:
+def recent_doubts(known: View) -> list[Doubt]:
     """The doubts about the last two weeks, and about outlooks that no later one has superseded."""
     return [
         doubt
@@ -33,7 +34,7 @@ def recent_doubts(known: Known) -> list[Doubt]:
     ]
 
 
-def doubts_leant_on(known: Known) -> list[Doubt]:
+def doubts_leant_on(known: View) -> list[Doubt]:
     """The recent doubts that bear on a forecast whose model reads their columns."""
     recent = [doubt for doubt in recent_doubts(known) if not _is_only_a_stand_in(doubt, known)]
 
@@ -48,7 +49,7 @@ def doubts_leant_on(known: Known) -> list[Doubt]:
     return [doubt for doubt in recent if doubt.issued or is_missed(doubt.column)]
 
 
-def doubts_abroad(neighbour: Known) -> list[Doubt]:
+def doubts_abroad(neighbour: View) -> list[Doubt]:
     """A neighbour counts for less: only its newest prices matter, and an outlook that is lost for days."""
     return [
         doubt
@@ -58,24 +59,22 @@ def doubts_abroad(neighbour: Known) -> list[Doubt]:
     ]
 
 
-def doubt_warnings(known: Known, model: Model) -> list[str]:
+def doubt_warnings(known: View, model: Model) -> list[str]:
     """A sentence for each input of which this model's forecast had to do without values that it leans on."""
     if model.reads_only_prices:
-        known = known.prices_only()
+        known = narrowed(known, [PRICE])
     sentences = doubt_sentences(
         (one for one in doubts_leant_on(known) if _reads(model, one, known)), known.market
     )
-    for zone in known.neighbours:
-        neighbour = known.neighbour(zone)
-        doubts = (one for one in doubts_abroad(neighbour) if _reads(model, one, neighbour, f"{zone}:"))
+    for zone, neighbour in known.neighbours.items():
+        doubts = (one for one in doubts_abroad(neighbour) if _reads(model, one, neighbour, zone))
         sentences += doubt_sentences(doubts, neighbour.market)
     return sentences
 
 
-def _reads(model: Model, doubt: Doubt, known: Known, zone: str = "") -> bool:
+def _reads(model: Model, doubt: Doubt, known: View, zone: str = "") -> bool:
     """Whether the model reads the doubted column, or would have read it."""
-    column = f"outlook:{doubt.column}" if doubt.issued else doubt.column
-    if zone + column in ("price", *model.inputs_used):
+    if Input(doubt.column, zone, is_outlook=bool(doubt.issued)) in (PRICE, *model.plan.inputs):
         return True
     if model.reads_only_prices:
         return False
@@ -94,7 +93,7 @@ def _reads(model: Model, doubt: Doubt, known: Known, zone: str = "") -> bool:
     )
 
 
-def _is_only_a_stand_in(doubt: Doubt, known: Known) -> bool:
+def _is_only_a_stand_in(doubt: Doubt, known: View) -> bool:
     """Whether this is a day-ahead forecast of past hours, which have been measured since."""
     measured = next((name for name, forecast in FORECAST_OF.items() if forecast == doubt.column), None)
     if doubt.issued or measured is None or measured not in known.columns:
@@ -102,7 +101,7 @@ def _is_only_a_stand_in(doubt: Doubt, known: Known) -> bool:
     return not np.isnan(known.at(measured, np.arange(doubt.start, doubt.end))).any()
 
 
-def _is_superseded(doubt: Doubt, known: Known) -> bool:
+def _is_superseded(doubt: Doubt, known: View) -> bool:
     assert doubt.issued
-    newer = known.last_outlook_issued(doubt.column.__eq__, known.issued - doubt.issued + _SUPERSEDED_AFTER)
+    newer = last_outlook_issued(known, [doubt.column], known.issued - doubt.issued + _SUPERSEDED_AFTER)
     return newer is not None and newer >= doubt.issued + _SUPERSEDED_AFTER

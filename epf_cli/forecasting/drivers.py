@@ -15,7 +15,7 @@ def drivers_table(forecast: Forecast) -> pd.DataFrame | None:
     With the row `baseline`, an interval's contributions add up to its forecast.
     """
     table, parts = forecast.table, 60 // forecast.minutes
-    drivers = forecast.model.drivers(forecast.known, int(table["lead_day"].max()))
+    drivers = forecast.history.drivers()
     if drivers is None:
         return None
     contributions = {name: np.repeat(values, parts) for name, values in drivers.contributions.items()}

@@ -1,6 +1,6 @@
-"""The usual size of a model's errors, as a product of factors that its replays give.
+"""The usual size of a model's errors, as a product of factors that its past forecasts give.
 
-Arrays are [replay, lead day, 24]. An error is zero where `known` is false.
+Arrays are [forecast, lead day, 24]. An error is zero where `known` is false.
 """
 
 import numpy as np
@@ -64,8 +64,8 @@ def signal_share(estimate: Floats, noise: float) -> Floats:
 def recent_factor(ratios: Floats, known: np.ndarray) -> float:
     """For how the last days went. Short leads count for more: they show a change of regime first."""
     ratios, known = ratios[POOLED], known[POOLED]
-    replays, leads = np.ogrid[: len(ratios), : ratios.shape[1]]
-    by_day = 0.5 ** ((len(ratios) - replays - leads) / _RECENT_HALF_LIFE_DAYS) / (leads + 1)
+    days, leads = np.ogrid[: len(ratios), : ratios.shape[1]]
+    by_day = 0.5 ** ((len(ratios) - days - leads) / _RECENT_HALF_LIFE_DAYS) / (leads + 1)
     weights = by_day[..., None] * known
     overall = ratios.sum() / known.sum()
     return float((weights * ratios).sum() / weights.sum() / overall) ** _RECENT_EXPONENT if overall else 1

@@ -1,11 +1,19 @@
 """Whether a forecast's inputs were as fresh as they should have been."""
 
 from datetime import date, datetime, timedelta
-from functools import partial
 
 from epf_cli.data.credibility.wording import doubt_sentences
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import Known
+from epf_cli.data.inputs import Input
+from epf_cli.data.timeline import days_early, standard_issue_time
+from epf_cli.data.view import (
+    View,
+    hours_overdue,
+    last_hour,
+    last_outlook_issued,
+    outlook_columns,
+    unreadable_neighbours,
+)
 from epf_cli.errors import BadInputError, StalePricesError
 from epf_cli.features.selection import driver_of
 from epf_cli.forecasting.doubts import doubt_warnings, recent_doubts
@@ -17,17 +25,17 @@ MOST_DAYS_OVERDUE = 7
 LATE, DROPPED = timedelta(days=2), timedelta(days=30)
 
 
-def days_overdue(known: Known) -> int:
+def days_overdue(known: View) -> int:
     """How many days of prices should have been out and are not."""
     return max((auction.first_unpriced_day(known.market, known.issued) - known.first_day).days, 0)
 
 
-def days_to_next_auction(known: Known, days: int) -> int:
+def days_to_next_auction(known: View, days: int) -> int:
     """`days`, or as many as it takes to reach the day that is still to be bid for."""
     return max(days, days_overdue(known) + 1)
 
 
-def require_recent_prices(known: Known) -> None:
+def require_recent_prices(known: View) -> None:
     if days_overdue(known) > MOST_DAYS_OVERDUE:
         doubts = [doubt for doubt in recent_doubts(known) if doubt.column == "price"]
         raise StalePricesError(
@@ -57,17 +65,23 @@ def stale_inputs(forecast: Forecast) -> tuple[str, ...]:
     known, timezone = forecast.known, forecast.known.market.timezone
     last_day = clock.market_day(forecast.table["time"].iloc[-1], timezone)
     span = f"The forecast starts on {known.first_day} and ends on {last_day}; --days takes it further."
-    lines = [*doubt_warnings(known, forecast.model), *known.unreadable]
+    lines = [*doubt_warnings(known, forecast.model), *unreadable_neighbours(known)]
     lines += [f"{_price_lag(known)} {span}"] if days_overdue(known) else []
-    used = forecast.model.inputs_used
-    awaited = [column for column in known.late_inputs if column in used and f"outlook:{column}" not in used]
+    # A user's own input is late as soon as it is due, unless an outlook stands in for it.
+    used, early = forecast.model.plan.inputs, days_early(known, standard_issue_time(known))
+    awaited = [
+        column
+        for column, days in early.items()
+        if days < 0 and Input(column) in used and Input(column, is_outlook=True) not in used
+    ]
     for column in dict.fromkeys([*forecast.model.inputs_wanted, *awaited]):
-        last, allowed = known.last_hour(column), timedelta(0) if column in awaited else LATE
-        if last is not None and allowed < (known.hours_overdue(column) or 0) * clock.HOUR < DROPPED:
+        last, allowed = last_hour(known, column), timedelta(0) if column in awaited else LATE
+        if last is not None and allowed < (hours_overdue(known, column) or 0) * clock.HOUR < DROPPED:
             lines.append(f"{column} is stale: it ends at {clock.describe(clock.hour_start(last), timezone)}.")
     late: dict[datetime, list[str]] = {}
     for name in forecast.model.outlooks_wanted:
-        issued = known.last_outlook_issued(partial(_is_for, name), DROPPED)
+        columns = [column for column in outlook_columns(known) if driver_of(column) == name]
+        issued = last_outlook_issued(known, columns, DROPPED)
         if issued and known.issued - issued > LATE:
             late.setdefault(issued, []).append(name)
     lines += [
@@ -78,11 +92,7 @@ def stale_inputs(forecast: Forecast) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _is_for(driver: str, column: str) -> bool:
-    return driver_of(column) == driver
-
-
-def _price_lag(known: Known) -> str:
+def _price_lag(known: View) -> str:
     days = days_overdue(known)
     return (
         f"The prices of {known.market.name} are stale: they are complete to {known.first_day - clock.DAY}, "

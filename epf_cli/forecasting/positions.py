@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.forecasting.products import BAND, Curves, Product, next_week, priced_days, product_row
 from epf_cli.market import clock
@@ -78,7 +78,7 @@ def check_position(position: Term, markets: Sequence[str], products: Sequence[Pr
         raise BadInputError(f"A position is in one product of one market. Type it like --position {example}.")
 
 
-def read_profile(path: Path, known: Known, options: ReadOptions) -> tuple[pd.Series, list[str]]:
+def read_profile(path: Path, known: View, options: ReadOptions) -> tuple[pd.Series, list[str]]:
     """A load in MW by the quarter hour, and a warning if only a part of the file is taken.
 
     A table that reaches beyond the days with a price or a forecast, such as a year's, is cut to next week.

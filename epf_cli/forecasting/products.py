@@ -15,16 +15,16 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.errors import BadInputError
 from epf_cli.forecasting.issue import Forecast, issue
 from epf_cli.forecasting.joint_paths import PATHS, joint_paths
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market import clock
 from epf_cli.market.blocks import in_peak_hours
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.market.clock import DAY
 from epf_cli.market.zones import Market
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 
 BAND = {"q10": 0.1, "q50": 0.5, "q90": 0.9}
@@ -64,13 +64,13 @@ class Value:
         return {"mean": self.mean, **dict(zip(BAND, np.quantile(self.paths, [*BAND.values()]), strict=True))}
 
 
-def next_week(known: Known) -> tuple[date, date]:
+def next_week(known: View) -> tuple[date, date]:
     """Monday and Sunday of the calendar week after that of the issue day."""
     monday = _next(known, _MONDAY)
     return monday, monday + 6 * DAY
 
 
-def products_of(views: Sequence[Known]) -> list[Product]:
+def products_of(views: Sequence[View]) -> list[Product]:
     """Each day that is still open up to next week's end, the coming weekend, and next week."""
     (monday, sunday), saturday = next_week(views[0]), _next(views[0], _SATURDAY)
     days = pd.date_range(min(view.first_day for view in views), sunday).date
@@ -95,7 +95,7 @@ def market_names(markets: Sequence[Market]) -> list[str]:
     return [*names, *map("/".join, combinations(names, 2))]
 
 
-def priced_days(known: Known) -> tuple[date, date]:
+def priced_days(known: View) -> tuple[date, date]:
     """The first and the last day on which power can be valued: from the issue day to the forecast's end.
 
     The forecast always has at least its greatest usual length, whatever the weekday, so that the forecasts
@@ -106,7 +106,7 @@ def priced_days(known: Known) -> tuple[date, date]:
 
 
 def forecast_for_products(
-    known: Known, choice: ModelChoice, memo: Memo, minutes: int | None = None
+    known: View, choice: ModelChoice, memo: Memo, minutes: int | None = None
 ) -> Forecast:
     """A forecast that reaches the end of next week, at least."""
     return issue(known, choice, (priced_days(known)[1] - known.first_day).days + 1, minutes, memo)
@@ -178,7 +178,7 @@ class _Curve:
         return Value(float(energy @ self._mean[rows]), energy @ self._paths[rows])
 
 
-def _next(known: Known, weekday: int) -> date:
+def _next(known: View, weekday: int) -> date:
     """The first day after the issue day that falls on this weekday."""
     today = clock.market_day(known.issued, known.market.timezone)
     return today + DAY * ((weekday - today.weekday() - 1) % 7 + 1)

@@ -14,7 +14,8 @@ from pydantic import Field
 
 from epf_cli.data.catalogue import variable_of
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.inputs import Input
+from epf_cli.data.view import View
 from epf_cli.errors import BadInputError, EpfError
 from epf_cli.features import calendar
 from epf_cli.features.power import place_mean
@@ -22,11 +23,8 @@ from epf_cli.features.selection import PHYSICAL
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
 from epf_cli.market.clock import Hours
-from epf_cli.models.base import Model, Parameters
-from epf_cli.models.memo import Arrays, Memo
+from epf_cli.models.base import Fit, Model, Parameters, Plan
 
-# These are among the levels that the network was trained on, and span every band.
-_LEVELS = [round(0.05 * step, 2) for step in range(1, 20)]
 _LEAST_PAST_HOURS = 7 * 24
 # An outlook fills the hours between the newest observation and the horizon.
 _UNOBSERVED_HOURS = 3 * 24
@@ -42,17 +40,18 @@ class Chronos2(Model):
     parameter_type = Chronos2Parameters
     parameters: Chronos2Parameters
     outlooks_wanted = PHYSICAL
+    # These are among the levels that the network was trained on, and span every band.
+    quantile_levels = tuple(round(0.05 * step, 2) for step in range(1, 20))
 
-    def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
-        super().__init__(known, parameters, memo)
-        self.setup = self.files_version(self.parameters)
-        if variables := self._outlooks(known, 1):
-            columns = known.outlook(self._hours(known, 1)[-_UNOBSERVED_HOURS:]).values
-            used = [name for name in columns if (variable_of(name) or name) in variables]
-            past = [name for name in used if name in known.columns]
-            self.inputs_used = (*past, *(f"outlook:{name}" for name in used))
-            observed = known.inputs is Inputs.OBSERVED_WEATHER
-            self.basis = "prices+observed-weather" if observed else "prices+outlook"
+    def select(self, view: View) -> Plan:
+        if not (variables := self._outlooks(view, 1)):
+            return Plan()
+        columns = view.outlook(self._hours(view, 1)[-_UNOBSERVED_HOURS:]).values
+        used = [name for name in columns if (variable_of(name) or name) in variables]
+        inputs = [Input(name) for name in used if name in view.columns]
+        inputs += [Input(name, is_outlook=True) for name in used]
+        observed = view.inputs is Inputs.OBSERVED_WEATHER
+        return Plan("prices+observed-weather" if observed else "prices+outlook", tuple(inputs))
 
     @classmethod
     def files_version(cls, parameters: Parameters) -> str:
@@ -63,53 +62,47 @@ class Chronos2(Model):
         files = ((path, path.stat()) for path in sorted(folder.resolve().rglob("*")) if path.is_file())
         return repr([(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in files])
 
-    def predict(self, known: Known, days: int) -> Floats:
-        return self.quantiles(known, days, np.array([0.5]))[:, 0]
-
-    def quantiles(self, known: Known, days: int, levels: Floats) -> Floats:
-        key = f"chronos2 quantiles {self.parameters!r} {self.setup} {days} {known.fingerprint}"
-        hours = self.memo.recall_saved(key, lambda: self._run(known, days))["quantiles"]
-        return np.array([np.interp(levels, _LEVELS, hour) for hour in hours])
-
-    def _run(self, known: Known, days: int) -> Arrays:
-        hours = self._hours(known, days)
-        past = hours < known.start
-        covariates = {"day_off": _days_off(known, hours), **self._outlooks(known, days)}
+    def predict(self, fit: Fit, view: View, days: int) -> Floats:
+        hours = self._hours(view, days)
+        past = hours < view.start
+        covariates = {"day_off": _days_off(view, hours), **self._outlooks(view, days)}
         task = {
-            "target": known.at("price", hours[past]),
+            "target": view.at("price", hours[past]),
             "past_covariates": {name: values[past] for name, values in covariates.items()},
             "future_covariates": {name: values[~past] for name, values in covariates.items()},
         }
         with _quiet():
-            quantiles, _ = _pipeline(self.parameters.weights, self.setup).predict_quantiles(
-                [task], prediction_length=int((~past).sum()), quantile_levels=_LEVELS
+            quantiles, _ = _pipeline(
+                self.parameters.weights, self.files_version(self.parameters)
+            ).predict_quantiles(
+                [task], prediction_length=int((~past).sum()), quantile_levels=list(self.quantile_levels)
             )
         # Nothing in the network keeps its quantiles from crossing.
-        return {"quantiles": np.sort(np.asarray(quantiles[0][0]).astype(float), axis=1)}
+        return np.sort(np.asarray(quantiles[0][0]).astype(float), axis=1)
 
-    def _hours(self, known: Known, days: int) -> Hours:
+    def _hours(self, view: View, days: int) -> Hours:
         """The context, and then the horizon."""
-        first = max(known.start - self.parameters.context_hours, known.hours_with_values("price")[0])
-        return np.arange(first, known.horizon(days)[-1] + 1)
+        first = max(view.start - self.parameters.context_hours, view.hours_with_values("price")[0])
+        return np.arange(first, view.horizon(days)[-1] + 1)
 
-    def _outlooks(self, known: Known, days: int) -> dict[str, Floats]:
+    def _outlooks(self, view: View, days: int) -> dict[str, Floats]:
         """What has an outlook and a past, over `_hours`. A weather variable is the mean of its places."""
-        hours = self._hours(known, days)
-        past, recent = hours < known.start, hours >= known.start - _UNOBSERVED_HOURS
+        hours = self._hours(view, days)
+        past, recent = hours < view.start, hours >= view.start - _UNOBSERVED_HOURS
         by_variable: dict[str, list[Floats]] = {}
-        for name, expected in known.outlook(hours[recent]).values.items():
-            values = known.past_weather([name], hours)[0]
+        for name, expected in view.outlook(hours[recent]).values.items():
+            values = view.past_weather([name], hours)[0]
             values[recent] = np.where(np.isnan(values[recent]), expected, values[recent])
             if np.isfinite(values[past]).sum() >= _LEAST_PAST_HOURS and np.isfinite(values[~past]).any():
                 by_variable.setdefault(variable_of(name) or name, []).append(values)
         return {name: place_mean(np.column_stack(places)) for name, places in sorted(by_variable.items())}
 
 
-def _days_off(known: Known, hours: Hours) -> Floats:
+def _days_off(view: View, hours: Hours) -> Floats:
     """1 on Sundays and national holidays, and a half on Saturdays."""
-    days = clock.market_days(clock.times_of(hours), known.market.timezone)
+    days = clock.market_days(clock.times_of(hours), view.market.timezone)
     rows = (days - days[0]).days
-    facts = calendar.day_facts(known.market.holidays, days[0].date(), rows[-1] + 1)[rows]
+    facts = calendar.day_facts(view.market.holidays, days[0].date(), rows[-1] + 1)[rows]
     weekday, holiday = facts[:, calendar.WEEKDAY], facts[:, calendar.HOLIDAY] == 1
     return np.select([holiday | (weekday == calendar.SUNDAY), weekday == calendar.SATURDAY], [1.0, 0.5])
 

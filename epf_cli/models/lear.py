@@ -8,15 +8,15 @@ from pydantic import Field
 
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import OUTLOOK_DAYS, Known
+from epf_cli.data.inputs import Input
+from epf_cli.data.view import OUTLOOK_DAYS, View, horizon_slots
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.features.regression import forward_filled, or_zero
 from epf_cli.features.scaling import MAD_TO_SD, PriceScale
 from epf_cli.features.selection import day_ahead_word
 from epf_cli.market.clock import Hours
-from epf_cli.models.base import Model, Parameters
+from epf_cli.models.base import Fit, Model, Parameters, Plan
 from epf_cli.models.lasso import lasso
-from epf_cli.models.memo import Memo
 
 _PRICE_LAGS, _INPUT_LAGS = (1, 2, 3, 7), (0, 1, 7)
 # A declared input may come out only after its day.
@@ -31,7 +31,7 @@ _LEAST_SHARE_OF_WINDOW = 0.8
 _MARGIN = 1.0
 
 Lags = dict[str, tuple[int, ...]]
-"""For each input, the days before lead day 1 on which it is known."""
+"""For each input, the days before lead day 1 on which it is view."""
 
 
 class LearParameters(Parameters):
@@ -42,55 +42,59 @@ class LearParameters(Parameters):
     grid: ClassVar = {"penalty": [0.1, 0.2, 0.4, 0.8]}
 
 
+@dataclass(frozen=True, kw_only=True)
+class LearPlan(Plan):
+    lags: Lags
+
+
 class Lear(Model):
     parameter_type = LearParameters
     parameters: LearParameters
+    plan: LearPlan
     least_history_days = 21
     calibration_days = 56
 
-    def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
-        super().__init__(known, parameters, memo)
+    def select(self, view: View) -> LearPlan:
         columns = sorted(
-            (name for name in known.columns if kind_of(name) in _INPUT_KINDS and name not in known.declared),
+            (name for name in view.columns if kind_of(name) in _INPUT_KINDS and name not in view.declared),
             key=lambda name: (_INPUT_KINDS.index(kind_of(name)), name),
         )
-        self.lags = dict(list(_known_lags(known, dict.fromkeys(columns, _INPUT_LAGS)).items())[:_MOST_INPUTS])
-        self.lags |= _known_lags(known, dict.fromkeys(known.declared, _DECLARED_LAGS))
-        self.setup = tuple(self.lags.items())
-        ahead = {kind_of(name) for name, lags in self.lags.items() if 0 in lags}
-        self.basis = "+".join(
-            ["history" if self.lags else "prices"]
-            + [day_ahead_word(known.inputs)] * (Kind.DAY_AHEAD_FORECAST in ahead)
-            + ["exaa"] * (Kind.EXAA in ahead)
-        )
-        outlook = known.outlook(known.slots(0, OUTLOOK_DAYS)).values if known.declared else {}
-        self.inputs_used = (
-            *(name for name in self.lags if name in known.columns),
-            *(f"outlook:{name}" for name in self.lags if name in known.declared and name in outlook),
-        )
+        lags = dict(list(_known_lags(view, dict.fromkeys(columns, _INPUT_LAGS)).items())[:_MOST_INPUTS])
+        lags |= _known_lags(view, dict.fromkeys(view.declared, _DECLARED_LAGS))
+        ahead = {kind_of(name) for name in lags if 0 in lags[name]}
+        words = ["history" if lags else "prices"]
+        if Kind.DAY_AHEAD_FORECAST in ahead:
+            words.append(day_ahead_word(view.inputs))
+        if Kind.EXAA in ahead:
+            words.append("exaa")
+        outlook = view.outlook(view.slots(0, OUTLOOK_DAYS)).values if view.declared else {}
+        inputs = [Input(name) for name in lags if name in view.columns]
+        inputs += [Input(name, is_outlook=True) for name in lags if name in view.declared and name in outlook]
+        return LearPlan("+".join(words), tuple(inputs), lags=lags)
 
-    def predict(self, known: Known, days: int) -> Floats:
-        slots = known.horizon_slots(days)
-        past = _Past.of(known, _known_lags(known, self.lags), slots[-1] // 24 + 1)
+    def predict(self, fit: Fit, view: View, days: int) -> Floats:
+        """It is refitted for every forecast, as in the paper."""
+        slots = horizon_slots(view, days)
+        past = _Past.of(view, _known_lags(view, self.plan.lags), slots[-1] // 24 + 1)
         lengths = [min(window, len(past.whole_days)) for window in self.parameters.windows]
         by_length = {length: past.forecast(length, self.parameters.penalty) for length in set(lengths)}
         return np.mean([by_length[length] for length in lengths], axis=0).ravel()[slots]
 
 
-def _values(known: Known, name: str, hours: Hours) -> Floats:
+def _values(view: View, name: str, hours: Hours) -> Floats:
     """A declared input's outlooks stand in where it has no value."""
-    if name not in known.declared:
-        return known.at(name, hours)
-    values = known.past_weather([name], hours)[0]
-    recent = hours >= known.start - 24 * _WEEK
-    ahead = known.outlook(hours[recent]).values.get(name, np.nan)
+    if name not in view.declared:
+        return view.at(name, hours)
+    values = view.past_weather([name], hours)[0]
+    recent = hours >= view.start - 24 * _WEEK
+    ahead = view.outlook(hours[recent]).values.get(name, np.nan)
     values[recent] = np.where(np.isnan(values[recent]), ahead, values[recent])
     return values
 
 
-def _known_lags(known: Known, wanted: Lags) -> Lags:
+def _known_lags(view: View, wanted: Lags) -> Lags:
     found = {
-        name: tuple(lag for lag in lags if _is_whole(_values(known, name, known.slots(-lag, 1)))[0])
+        name: tuple(lag for lag in lags if _is_whole(_values(view, name, view.slots(-lag, 1)))[0])
         for name, lags in wanted.items()
     }
     return {name: lags for name, lags in found.items() if lags}
@@ -113,15 +117,15 @@ class _Past:
     """The rows that can be trained on."""
 
     @classmethod
-    def of(cls, known: Known, lags: Lags, days_ahead: int) -> "_Past":
-        days = int(known.start - known.hours_with_values("price")[0]) // 24 + 1
-        hours = known.slots(-days, days + days_ahead)
-        prices = known.at("price", hours)
+    def of(cls, view: View, lags: Lags, days_ahead: int) -> "_Past":
+        days = int(view.start - view.hours_with_values("price")[0]) // 24 + 1
+        hours = view.slots(-days, days + days_ahead)
+        prices = view.at("price", hours)
         whole_days = np.flatnonzero(_is_whole(prices[:days]))[_WEEK:]
         if not len(whole_days):
             raise TooLittleHistoryError("lear needs whole days of prices, and nearly all days have gaps.")
-        inputs = {name: (_values(known, name, hours), lags[name]) for name in lags}
-        return cls(forward_filled(prices), days, inputs, known.declared, whole_days)
+        inputs = {name: (_values(view, name, hours), lags[name]) for name in lags}
+        return cls(forward_filled(prices), days, inputs, view.declared, whole_days)
 
     def forecast(self, window: int, penalty: float) -> Floats:
         """[days, 24]. Later days are forecast recursively, from prices and declared inputs."""

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 from epf_cli.errors import BadInputError, unknown_name
 
 if TYPE_CHECKING:
-    from epf_cli.data.view import Known
+    from epf_cli.data.view import View
     from epf_cli.models.base import Model, Parameters
-    from epf_cli.models.memo import Memo
 
 DEFAULT_MODEL = "auto"
 MODELS = {
@@ -92,11 +91,11 @@ class ModelChoice:
 
         return cls(name, user_class=import_class(name))
 
-    def as_of(self, known: "Known") -> "ModelChoice":
+    def as_of(self, view: "View") -> "ModelChoice":
         """This choice or, for a forecast that did not yet know all the prices that made it, the defaults."""
         from epf_cli.market.clock import hour_start
 
-        if self.chosen_on_prices_before and hour_start(known.start) < self.chosen_on_prices_before:
+        if self.chosen_on_prices_before and hour_start(view.start) < self.chosen_on_prices_before:
             return ModelChoice(self.name, user_class=self.user_class)
         return self
 
@@ -121,16 +120,13 @@ class ModelChoice:
             raise BadInputError(f"The settings of {self.name} are wrong. {faults}.") from None
 
     @property
-    def memo_key(self) -> str:
+    def key(self) -> str:
         """What a prediction depends on, besides the data and the code."""
         parameters = self.parameters
         return f"{self.name} {parameters!r} {self.model_type.files_version(parameters)}"
 
-    def memo_within(self, memo: "Memo") -> "Memo":
-        """Where this model keeps its results.
-
-        Code from outside this package may read any module or file, and nothing tells when those have changed.
-        Its results are therefore never saved, and are kept apart from those of every other class.
-        """
+    @property
+    def outside_code(self) -> type | None:
+        """The model's class, if that is not part of this package."""
         source = self.user_class or self.model_type
-        return memo if source.__module__.startswith("epf_cli.") else memo.private_to(source)
+        return None if source.__module__.startswith("epf_cli.") else source

@@ -4,23 +4,22 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from datetime import date
 from functools import cache
 from importlib import import_module, invalidate_caches
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import ConfigDict
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View, days_of_prices, held_inputs
 from epf_cli.errors import BadInputError, EpfError
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
-from epf_cli.models.base import Model, Parameters
-from epf_cli.models.inputs import OUTLOOK, held_inputs
-from epf_cli.models.memo import Memo
+from epf_cli.models.base import Fit, Model, Parameters, Plan, last_scheduled
 
 # What a class may set for itself: the default, and the least and the most.
 _SETTINGS = {"least_history_days": (14, 7, 3650), "calibration_days": (56, 7, 730), "refit_days": (7, 1, 365)}
@@ -83,75 +82,74 @@ class UserModel(Model):
     user_class: ClassVar[type]
     refit_days: ClassVar[int]
 
-    def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
-        super().__init__(known, parameters, memo)
-        # Replays and fits get the forecast's columns, so that the user's code need not ask which there are.
-        self.setup = self.inputs_used = held_inputs(known)
-        self.basis = "user-model"
-        self._forecast = known
+    def select(self, view: View) -> Plan:
+        """Past days get today's columns, so that the user's code need not ask which there are."""
+        self._today = view
+        return Plan("user-model", held_inputs(view))
 
-    def predict(self, known: Known, days: int) -> Floats:
-        future = self._future(known, days)
+    def refit_day(self, view: View) -> date | None:
+        if not hasattr(self.user_class, "fit"):
+            return None
+        day = last_scheduled(view.first_day, self.refit_days)
+        held_then = days_of_prices(view, before=clock.first_hour(day, view.market.timezone))
+        return day if held_then >= max(self.least_history_days - 7, _LEAST_FIT_DAYS) else view.first_day
+
+    def fit(self, training: View | None, days: int) -> object:
+        """A new instance of the user's class. If that fails, `predict` gets the error and decides."""
         try:
-            instance, past = self._fitted(known), self._past(known)
-            with self._running("predict", known):
-                answer = instance.predict(past, future.copy())
+            with self._running("__init__", training or self._today):
+                instance = self.user_class(**dict(self.parameters))
+            if training:
+                past = self._past(training)
+                with self._running("fit", training):
+                    instance.fit(past)
+        except UserModelError as error:
+            return error
+        return instance
+
+    def predict(self, fit: Fit, view: View, days: int) -> Floats:
+        future = self._future(view, days)
+        try:
+            if isinstance(fit.result, UserModelError):
+                raise fit.result
+            past = self._past(view)
+            with self._running("predict", view):
+                answer = fit.result.predict(past, future.copy())
         except UserModelError:
-            # A replay from before an input began, such as the archive of outlooks, is no test of the model.
-            if (self._future(self._forecast, days).notna().any() & future.isna().all()).any():
+            # A day from before an input began, such as the archive of outlooks, is no test of the model.
+            if (self._future(self._today, days).notna().any() & future.isna().all()).any():
                 return np.full(len(future), np.nan)
             raise
-        return self._as_prices(answer, len(future), known)
+        return self._as_prices(answer, len(future), view)
 
-    def _fitted(self, known: Known) -> Any:
-        key = f"instance {self.parameters!r}"
-        if not hasattr(self.user_class, "fit"):
-            return self.memo.recall(key, lambda: self._created(known))
-        refit = known.replay_every(self.refit_days)
-        view = refit if refit.days_of_prices >= max(self.least_history_days - 7, _LEAST_FIT_DAYS) else known
+    def _past(self, view: View) -> pd.DataFrame:
+        hours = np.arange(view.hours_with_values("price")[0], view.start)
+        return _table({"price": view.at("price", hours), **self._columns(view, hours, False)}, hours)
 
-        def fit() -> Any:
-            instance, past = self._created(view), self._past(view)
-            with self._running("fit", view):
-                instance.fit(past)
-            return instance
+    def _future(self, view: View, days: int) -> pd.DataFrame:
+        hours = view.horizon(days)
+        return _table(self._columns(view, hours, True), hours)
 
-        return self.memo.recall(f"{key} {self.setup} {view.fingerprint}", fit)
-
-    def _created(self, known: Known) -> Any:
-        with self._running("__init__", known):
-            return self.user_class(**dict(self.parameters))
-
-    def _past(self, known: Known) -> pd.DataFrame:
-        hours = np.arange(known.hours_with_values("price")[0], known.start)
-        return _table({"price": known.at("price", hours), **self._columns(known, hours, False)}, hours)
-
-    def _future(self, known: Known, days: int) -> pd.DataFrame:
-        hours = known.horizon(days)
-        return _table(self._columns(known, hours, True), hours)
-
-    def _columns(self, known: Known, hours: Hours, ahead: bool) -> dict[str, Floats]:
+    def _columns(self, view: View, hours: Hours, ahead: bool) -> dict[str, Floats]:
         """An outlook has the name of what it forecasts, so that a model fitted on the past can read it."""
         columns: dict[str, Floats] = {}
         outlooks: dict[str, dict[str, Floats]] = {}
-        for name in self.inputs_used:
-            *zone, column = name.replace(OUTLOOK, "").split(":")
-            prefix, values = "".join(f"{part}:" for part in zone), np.full(len(hours), np.nan)
-            if not zone or zone[0] in known.neighbours:
-                view = known.neighbour(zone[0]) if zone else known
-                if OUTLOOK not in name:
-                    values = view.at(column, hours)
-                elif ahead:
-                    if prefix not in outlooks:
-                        outlooks[prefix] = view.outlook(hours).values
-                    values = outlooks[prefix].get(column, values)
-                elif prefix + column not in columns:
-                    values = view.past_weather([column], hours)[0]
-            held = columns.get(prefix + column, values)
-            columns[prefix + column] = np.where(np.isnan(held), values, held)
+        for one in self.plan.inputs:
+            zone, name = view.neighbours[one.zone] if one.zone else view, str(one._replace(is_outlook=False))
+            values = np.full(len(hours), np.nan)
+            if not one.is_outlook:
+                values = zone.at(one.column, hours)
+            elif ahead:
+                if one.zone not in outlooks:
+                    outlooks[one.zone] = zone.outlook(hours).values
+                values = outlooks[one.zone].get(one.column, values)
+            elif name not in columns:
+                values = zone.past_weather([one.column], hours)[0]
+            held = columns.get(name, values)
+            columns[name] = np.where(np.isnan(held), values, held)
         return columns
 
-    def _as_prices(self, answer: object, count: int, known: Known) -> Floats:
+    def _as_prices(self, answer: object, count: int, view: View) -> Floats:
         fault = (
             f"{self.user_class.__name__}.predict must return a price for each of the {count} rows of future"
         )
@@ -164,21 +162,21 @@ class UserModel(Model):
         if prices.shape not in ((count,), (count, 1)):
             found = " by ".join(map(str, prices.shape))
             raise UserModelError(
-                f"{fault}, and returned {found} for the forecast from {known.first_day}. "
+                f"{fault}, and returned {found} for the forecast from {view.first_day}. "
                 "Use len(future): it changes with --days, and a day may have 23 or 25 hours."
             )
         return np.where(np.isfinite(prices), prices, np.nan).ravel()
 
     @contextmanager
-    def _running(self, method: str, known: Known) -> Iterator[None]:
+    def _running(self, method: str, view: View) -> Iterator[None]:
         """What the user's code prints must not end up in a table or in JSON on standard output."""
         try:
             with redirect_stdout(sys.stderr):
                 yield
         except (Exception, SystemExit) as error:
             raise UserModelError(
-                f"{self.user_class.__name__}.{method} failed in the forecast from {known.first_day}, "
-                f"with {known.days_of_prices} days of prices: {_described(error)}"
+                f"{self.user_class.__name__}.{method} failed in the forecast from {view.first_day}, "
+                f"with {days_of_prices(view)} days of prices: {_described(error)}"
             ) from error
 
 

@@ -7,7 +7,7 @@ from datetime import date
 
 from epf_cli.cache.store import Store
 from epf_cli.errors import EpfError
-from epf_cli.forecasting.chances import Chances
+from epf_cli.forecasting.joint_paths import Chances
 
 COMMAND_SECONDS = 60.0
 _MOST_OUTPUT = 500

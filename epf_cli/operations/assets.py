@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from epf_cli.cache.store import Store
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.booking import (
@@ -242,7 +242,7 @@ def _file_name(asset: Asset) -> str:
     return asset.file.name if asset.file else asset.name
 
 
-def booked_earnings(store: Store, known: Known) -> Earnings | None:
+def booked_earnings(store: Store, known: View) -> Earnings | None:
     """Of `[run] units`, and of other assets on the book's newest day, if their files can be read."""
     book = Book(store)
     newest = next(book.newest_first(), None)

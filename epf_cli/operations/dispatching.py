@@ -10,7 +10,7 @@ import pandas as pd
 
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
-from epf_cli.data.view import Known, published_at
+from epf_cli.data.view import View, published_at
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.booking import AuctionClosedError, booking_bids, closed_line, groups_taken
@@ -26,7 +26,7 @@ from epf_cli.evaluation.vendors import read_vendors
 from epf_cli.forecasting.freshness import stale_inputs
 from epf_cli.forecasting.from_cache import Issued, forecast
 from epf_cli.forecasting.issue import traded_minutes
-from epf_cli.forecasting.saved_state import SavedMemo
+from epf_cli.forecasting.memo import SavedMemo
 from epf_cli.market import clock
 from epf_cli.market.auction import is_open
 from epf_cli.models.table import ModelChoice
@@ -58,7 +58,7 @@ class _Basis:
     """The one forecast that a schedule rests on."""
 
     prices: Prices
-    known: Known | None
+    known: View | None
     as_of: datetime
     stale: tuple[str, ...]
 

@@ -9,7 +9,7 @@ from time import sleep
 from epf_cli.cache.parquet import DamagedFileError
 from epf_cli.cache.store import Store
 from epf_cli.data.catalogue import Kind, daily_schedule
-from epf_cli.data.view import Known
+from epf_cli.data.view import View, last_hour
 from epf_cli.market import clock
 from epf_cli.market.neighbours import neighbours_of
 from epf_cli.market.zones import WITH_EXAA, Market
@@ -141,12 +141,12 @@ def _poll_for_exaa(store: Store, deadline: datetime) -> None:
         )
 
 
-def lacks_exaa(known: Known, awaited: bool) -> bool:
+def lacks_exaa(known: View, awaited: bool) -> bool:
     """Whether EXAA's prices for the first day are missing, although they are due or were waited for."""
     timezone = known.market.timezone
     due = daily_schedule(Kind.EXAA).first_unpublished_day(known.issued, timezone) > known.first_day
     in_reach = known.first_day <= clock.market_day(known.issued, timezone) + clock.DAY
-    held = (known.last_hour(_EXAA) or 0) >= known.start
+    held = (last_hour(known, _EXAA) or 0) >= known.start
     return known.market.name in WITH_EXAA and not held and (due or (awaited and in_reach))
 
 

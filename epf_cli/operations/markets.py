@@ -12,8 +12,8 @@ from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
 from epf_cli.errors import EpfError
 from epf_cli.evaluation.workers import Workers
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market.zones import Market
-from epf_cli.models.memo import Memo
 from epf_cli.operations.intake import Delivery, Intake
 from epf_cli.operations.run import RunOptions, run_morning
 from epf_cli.progress import Progress

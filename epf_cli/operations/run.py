@@ -21,12 +21,12 @@ from epf_cli.evaluation.live import live_record
 from epf_cli.explanation.anomalies import explain_anomalies
 from epf_cli.forecasting import from_cache
 from epf_cli.forecasting.archive import archive
-from epf_cli.forecasting.chances import Chances
 from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.forecasting.freshness import no_prices, stale_inputs
 from epf_cli.forecasting.from_cache import Issued
+from epf_cli.forecasting.joint_paths import Chances
+from epf_cli.forecasting.memo import SavedMemo
 from epf_cli.forecasting.price_series import missing_prices, price_series
-from epf_cli.forecasting.saved_state import SavedMemo
 from epf_cli.market import clock
 from epf_cli.market.choices import CsvStyle
 from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
@@ -118,7 +118,7 @@ class _Run:
         choice = choice if choice.user_class else saved_choice(store, choice.name)
         forecast = from_cache.forecast(store, options.issued, choice, options.days, options.minutes, data)
         known = forecast.known
-        self.log.info("Forecast from %s on %s.", known.first_day, forecast.model.basis)
+        self.log.info("Forecast from %s on %s.", known.first_day, forecast.model.plan.basis)
         self.problems[:0] = stale_inputs(forecast)
         if self.live:
             with self._optional("The forecast was not archived"):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from epf_cli.cache.prepared import zone_data
 from epf_cli.cache.store import Store
-from epf_cli.data.view import Known, arrived, published_at
+from epf_cli.data.view import View, arrived, published_at
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.booking import book_trades, require_own_name
@@ -94,7 +94,7 @@ def _by_position(days: Sequence[SettledDay]) -> pd.DataFrame:
     return pd.concat([*tables, tables[0].assign(asset=TOTAL, **sums)], ignore_index=True)
 
 
-def _newest_with_prices(book: Book, assets: Sequence[Asset], known: Known | None) -> tuple[date, list[str]]:
+def _newest_with_prices(book: Book, assets: Sequence[Asset], known: View | None) -> tuple[date, list[str]]:
     """That day, and a warning if the prices of a later one should have come."""
     market, names, stale = book.store.market, [asset.name for asset in assets], list[str]()
     for day in sorted(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from epf_cli.data.credibility.wording import doubt_sentences
 from epf_cli.data.dataset import MarketData
+from epf_cli.data.inputs import Input, names_unused, names_used
 from epf_cli.evaluation.assessment import EXTREME_SHARE, POOLED, Assessment, pooled
 from epf_cli.evaluation.backtest import Backtest
 from epf_cli.evaluation.exaa import EXAA
@@ -18,7 +19,6 @@ from epf_cli.evaluation.vendors import Comparison, Vendors
 from epf_cli.market import clock
 from epf_cli.market.choices import Inputs
 from epf_cli.market.zones import Market
-from epf_cli.models.inputs import unused_inputs
 from epf_cli.reports.model_inputs import input_line, left_out_lines
 from epf_cli.reports.report import Block, Chart, Report, Section, Sections, Table, Text, counted
 
@@ -213,14 +213,14 @@ def skipped_lines(skipped: pd.DataFrame) -> tuple[str, ...]:
     )
 
 
-def with_inputs(report: Report, result: Backtest, held: Sequence[str], left_out: Sequence[str]) -> Report:
+def with_inputs(report: Report, result: Backtest, held: Sequence[Input], left_out: Sequence[str]) -> Report:
     """Adds what each model used. `naive` is a yardstick, and nobody expects it to use more than prices."""
     used = result.inputs_used
     lines = [input_line(model, used[model], held) for model in used if held and model != NAIVE]
     lines += left_out_lines(left_out)
     summary = {
-        "inputs_used": {model: ["price", *names] for model, names in used.items()},
-        "inputs_unused": {model: unused_inputs(held, names) for model, names in used.items()},
+        "inputs_used": {model: names_used(names) for model, names in used.items()},
+        "inputs_unused": {model: names_unused(held, names) for model, names in used.items()},
         "without": left_out,
     }
     blocks = [*report.blocks, Text(""), *lines] if lines else report.blocks

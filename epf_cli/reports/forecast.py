@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.anomalies.limits import Limits
-from epf_cli.forecasting.chances import Chances
+from epf_cli.data.inputs import names_unused, names_used
+from epf_cli.data.view import held_inputs
 from epf_cli.forecasting.freshness import stale_inputs
 from epf_cli.forecasting.issue import Forecast
+from epf_cli.forecasting.joint_paths import Chances
 from epf_cli.market import clock
 from epf_cli.market.blocks import in_peak_hours
-from epf_cli.models.inputs import held_inputs, unused_inputs
 from epf_cli.reports.model_inputs import input_line, left_out_lines
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, percent
 
@@ -78,11 +79,10 @@ def forecast_report(forecast: Forecast, left_out: Sequence[str] = ()) -> Report:
         **dict.fromkeys(("low", "high"), "z.0f"),
         **dict.fromkeys(("low at", "high at"), "%H:%M"),
     }
-    used, held = forecast.model.inputs_used, held_inputs(known)
+    basis = forecast.model.plan.basis
+    used, held = forecast.model.plan.inputs, held_inputs(known)
     blocks: list[Block] = [
-        Text(
-            f"Issued {clock.describe(known.issued, market.timezone)} by {model}, on {forecast.model.basis}."
-        ),
+        Text(f"Issued {clock.describe(known.issued, market.timezone)} by {model}, on {basis}."),
         Table("", shown, formats),
         Chart("Forecast and bands", partial(fan_chart, forecast), table.set_index("time")["forecast"]),
         Text(
@@ -96,9 +96,9 @@ def forecast_report(forecast: Forecast, left_out: Sequence[str] = ()) -> Report:
         "market": market.name,
         "model": model,
         "issued": known.issued,
-        "basis": forecast.model.basis,
-        "inputs_used": ["price", *used],
-        "inputs_unused": unused_inputs(held, used),
+        "basis": basis,
+        "inputs_used": names_used(used),
+        "inputs_unused": names_unused(held, used),
         "without": left_out,
         "unit": market.price_unit,
         "resolution": forecast.minutes,
@@ -127,7 +127,7 @@ def fan_chart(forecast: Forecast) -> "Figure":
     known, market = forecast.known, forecast.known.market
     hours = known.hours_with_values("price")
     hours = hours[hours >= known.start - 24 * _PAST_DAYS_SHOWN]
-    past = known.table(["price"], hours)["price"]
+    past = pd.Series(known.at("price", hours), clock.times_of(hours))
     if not np.isnan(quarters := known.quarter_prices(hours)).all():
         prices = np.where(np.isnan(quarters), past.to_numpy()[:, None], quarters)
         past = pd.Series(prices.ravel(), clock.times_of(hours, 15))

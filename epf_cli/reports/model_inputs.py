@@ -3,33 +3,28 @@
 from collections.abc import Iterable, Sequence
 
 from epf_cli.data.catalogue import variable_of
-from epf_cli.models.inputs import OUTLOOK, unused_inputs
+from epf_cli.data.inputs import PRICE, Input
 from epf_cli.reports.report import Text
 
 
-def input_line(model: str, used: Sequence[str], held: Iterable[str]) -> Text:
+def input_line(model: str, used: Sequence[Input], held: Iterable[Input]) -> Text:
     """A neighbour is named as a whole, as used if any of its columns is."""
-    zones = {_zone(name) for name in used} - {""}
-    unused = [name for name in unused_inputs(held, used) if _zone(name) not in zones]
-    line = f"Inputs of {model}: {_spelled(['price', *used])}."
-    return Text(line + f" Held and not used: {_spelled(unused)}." * bool(unused))
+    zones = {one.zone for one in used if one.zone}
+    unused = [one for one in held if one not in used and one.zone not in zones]
+    line = f"Inputs of {model}: {_spelled([PRICE, *used])}."
+    return Text(f"{line} Held and not used: {_spelled(unused)}." if unused else line)
 
 
 def left_out_lines(names: Sequence[str]) -> list[Text]:
     return [Text(f"Left out by --without: {', '.join(names)}.")] if names else []
 
 
-def _zone(name: str) -> str:
-    return name.replace(OUTLOOK, "").rpartition(":")[0]
-
-
-def _spelled(names: Iterable[str]) -> str:
-    names = list(names)
-    own = [name for name in names if not _zone(name)]
+def _spelled(inputs: Sequence[Input]) -> str:
+    own = [one for one in inputs if not one.zone]
     parts = {
-        "": _by_variable(name for name in own if OUTLOOK not in name),
-        "the outlook of ": _by_variable(name.removeprefix(OUTLOOK) for name in own if OUTLOOK in name),
-        "data of ": list(dict.fromkeys(filter(None, map(_zone, names)))),
+        "": _by_variable(one.column for one in own if not one.is_outlook),
+        "the outlook of ": _by_variable(one.column for one in own if one.is_outlook),
+        "data of ": list(dict.fromkeys(one.zone for one in inputs if one.zone)),
     }
     return "; ".join(opening + ", ".join(items) for opening, items in parts.items() if items)
 

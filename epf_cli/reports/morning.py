@@ -14,8 +14,8 @@ from epf_cli.anomalies.names import POWER, Method
 from epf_cli.evaluation.live import Record
 from epf_cli.explanation import wording
 from epf_cli.explanation.anomalies import Story
-from epf_cli.forecasting.chances import Chances
 from epf_cli.forecasting.issue import Forecast
+from epf_cli.forecasting.joint_paths import Chances
 from epf_cli.market import clock
 from epf_cli.market.blocks import in_peak_hours
 from epf_cli.market.zones import Market
@@ -206,7 +206,8 @@ def _hour(start: datetime, timezone: str) -> str:
 def _tiles(morning: Morning) -> list[tuple[str, float, float, str]]:
     """The headline figures: a name, a value, its step from what was last paid, and when that was."""
     known, count, first = morning.forecast.known, len(morning.days), morning.days.iloc[0]
-    past = known.table(["price"], np.arange(known.slots(-count, 1)[0, 0], known.start))["price"]
+    hours = np.arange(known.slots(-count, 1)[0, 0], known.start)
+    past = pd.Series(known.at("price", hours), clock.times_of(hours))
     timezone, day_before = morning.market.timezone, known.first_day - clock.DAY
     last = past[clock.day_start(day_before, timezone) :]
     paid = {"base": last.mean(), "peak": last[in_peak_hours(last.index, timezone)].mean()}

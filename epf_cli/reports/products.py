@@ -26,7 +26,7 @@ def products_report(
 ) -> Report:
     known = curves.forecasts[0].known
     market, model = known.market, curves.forecasts[0].table["model"].iloc[0]
-    bases = {one.known.market.name: one.model.basis for one in curves.forecasts}
+    bases = {one.known.market.name: one.model.plan.basis for one in curves.forecasts}
     rests_on = ", ".join(f"{basis} for {name}" for name, basis in bases.items())
     blocks: list[Block] = [
         Text(f"Issued {clock.describe(known.issued, market.timezone)} by {model}, on {rests_on}."),

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.market import clock
 from epf_cli.models.table import ModelChoice
 from epf_cli.reports.report import Report, Text
 
 
-def with_saved_settings(report: Report, choices: Sequence[ModelChoice], views: Sequence[Known]) -> Report:
+def with_saved_settings(report: Report, choices: Sequence[ModelChoice], views: Sequence[View]) -> Report:
     """Opens the report with a line for each model that has saved settings. `views` are the forecasts'."""
     lines, summary = [], {}
     for choice in choices:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from epf_cli.forecasting.issue import Forecast
+from epf_cli.forecasting.memo import Memo
 from epf_cli.forecasting.positions import products_table
 from epf_cli.forecasting.products import Curves, forecast_for_products
 from epf_cli.market import clock
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from epf_cli.reports.forecast import day_table
 
@@ -32,7 +32,7 @@ def workbook_sheets(
     about = [
         ("market", market.name),
         ("issued", clock.describe(known.issued, market.timezone)),
-        ("model", f"{choice.name}, on {forecast.model.basis}"),
+        ("model", f"{choice.name}, on {forecast.model.plan.basis}"),
         ("unit", market.price_unit),
         ("times", f"{market.timezone}; each is the start of its interval, and an end is not included"),
         ("mean, base, peak", "expected prices; peak is 08:00 to 20:00"),

@@ -11,6 +11,7 @@ from epf_cli.cache.prepared import load, prepared_table
 from epf_cli.cache.store import Store
 from epf_cli.data.view import arrived, published_at
 from epf_cli.market import clock
+from tests.data.support import all_shown, days_earlier
 from tests.sources.services.support import berlin
 from tests.support import prices
 
@@ -80,12 +81,12 @@ def test_a_past_moment_shows_what_the_live_run_saw(store, move_to):
             [Batch("smard", Resolution.HOUR, recent.mask(random.random(recent.shape) < 0.1))], Fetch("smard")
         )
         known = arrived(load(store), clock.now())
-        live[known.issued] = known.fingerprint, known.replay(3).fingerprint
+        live[known.issued] = all_shown(known), all_shown(days_earlier(known, 3))
     data = load(store)
-    assert len(set(live.values())) == 5
-    for issued, fingerprints in live.items():
+    assert len({np.nansum(today[""]["values"]["price"]) for today, _ in live.values()}) == 5
+    for issued, shown in live.items():
         known = published_at(data, issued)
-        assert (known.fingerprint, known.replay(3).fingerprint) == fingerprints
+        np.testing.assert_equal((all_shown(known), all_shown(days_earlier(known, 3))), shown)
 
 
 def test_imported_versions_are_known_from_when_they_say(epf, store):

@@ -1,8 +1,5 @@
 """Accidents steer nothing and are named, and real extremes pass."""
 
-import doctest
-import importlib
-import pkgutil
 import warnings
 from dataclasses import replace
 from datetime import date, time, timedelta
@@ -14,15 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import epf_cli
-from epf_cli.data import credibility
 from epf_cli.data.credibility.case import Vouched
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.publication import Daily
 from epf_cli.data.view import cut_at, published_at
-from epf_cli.forecasting.issue import issue
+from epf_cli.forecasting.issue import issue, price_limits
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market import clock
 from epf_cli.market.zones import ZONES
-from epf_cli.models.memo import Memo
 from tests.data.accidents import (
     ACCIDENTS,
     Accident,
@@ -146,7 +142,8 @@ def test_a_verdict_rests_only_on_what_was_known(morning, name, hours_back):
     issued = morning.issued - timedelta(hours=hours_back)
     whole = MarketData(morning.market, spoilt)
     hours = clock.hour_numbers(spoilt.index)
-    then = published_at(whole.credulous(), issued).table(list(spoilt), hours)
+    view = published_at(whole.unvalidated(), issued)
+    then = pd.DataFrame({column: view.at(column, hours) for column in spoilt}, spoilt.index)
     assert show_the_same(published_at(MarketData(morning.market, then), issued), published_at(whole, issued))
 
 
@@ -274,8 +271,8 @@ def test_a_real_price_beyond_the_known_limits_widens_them():
     table = prices("2024-11-01", "2024-12-12").set_index("time")
     table.loc[at("2024-12-12 13:00"), "price"] = -640.5
     data, day = MarketData(ZONES["DE"], table), date(2024, 12, 13)
-    assert published_at(data, at("2024-12-10 11:30")).price_limits(day) == (-500, 4000)
-    assert published_at(data, at("2024-12-12 11:30")).price_limits(day) == (-640.5, 4000)
+    assert price_limits(published_at(data, at("2024-12-10 11:30")), day) == (-500, 4000)
+    assert price_limits(published_at(data, at("2024-12-12 11:30")), day) == (-640.5, 4000)
 
 
 def test_gas_may_double_but_not_lose_its_decimal_mark():
@@ -480,11 +477,6 @@ def test_a_load_that_repeats_the_fault_of_its_forecast_is_set_aside_too(morning)
     table = morning.hourly[["load"]].assign(load_forecast=morning.hourly["load"])
     table[at("2025-09-03") : at("2025-09-03 23:00")] *= 0.6
     assert [doubt.end - doubt.start for name in table for doubt in doubts_in(table, name)] == [24, 24]
-
-
-@pytest.mark.parametrize("module", [module.name for module in pkgutil.iter_modules(credibility.__path__)])
-def test_the_examples_in_the_rules_docstrings_hold(module):
-    assert not doctest.testmod(importlib.import_module(f"{credibility.__name__}.{module}")).failed
 
 
 def test_a_frame_with_missing_rows_does_not_shift_the_later_ones():

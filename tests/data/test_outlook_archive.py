@@ -14,14 +14,17 @@ from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
+from epf_cli.data.inputs import Input
+from epf_cli.data.timeline import Timeline
 from epf_cli.data.view import published_at
 from epf_cli.market import clock
 from tests.support import prices
 
 COLUMNS = ["east__wind_speed", "west__wind_speed"]
-ISSUES = pd.date_range("2024-01-20", "2024-04-10", freq="31h", tz="UTC", unit="us")
-HOURS = clock.hour_numbers(pd.date_range("2024-01-15", "2024-04-25", freq="h", tz="UTC"))
-moments = st.datetimes(pd.Timestamp("2024-01-25"), pd.Timestamp("2024-04-15")).map(
+# More months than the archive keeps unpacked.
+ISSUES = pd.date_range("2023-10-20", "2024-04-10", freq="31h", tz="UTC", unit="us")
+HOURS = clock.hour_numbers(pd.date_range("2023-10-15", "2024-04-25", freq="h", tz="UTC"))
+moments = st.datetimes(pd.Timestamp("2023-10-25"), pd.Timestamp("2024-04-15")).map(
     lambda moment: pd.Timestamp(moment, tz="UTC").to_pydatetime()
 )
 
@@ -47,8 +50,7 @@ def loaded(**tables):
         return load(stored(folder, **tables))
 
 
-def test_each_hour_has_the_newest_value_that_was_out(monkeypatch):
-    monkeypatch.setattr("epf_cli.data.outlook_archive._PARTS_UNPACKED", 1)
+def test_each_hour_has_the_newest_value_that_was_out():
     first, second = outlooks(0), outlooks(1)
     data = pickle.loads(pickle.dumps(loaded(a=first, b=second)))  # As a worker gets it, without the cache.
     merged = first.combine_first(second).reset_index()
@@ -71,18 +73,14 @@ def test_each_hour_has_the_newest_value_that_was_out(monkeypatch):
 
 @settings(max_examples=6)
 @given(moments, st.randoms())
-def test_the_fingerprint_follows_every_earlier_outlook_and_no_later_one(moment, random):
+def test_saved_work_is_keyed_by_every_earlier_outlook(moment, random):
     table = outlooks(0)
-    is_out = table.index.get_level_values("issued") <= moment
-    other_future = pd.concat([table[is_out], outlooks(1)[~is_out].assign(new__radiation=1.0)])
     edited = table.copy()
-    edited.iloc[random.randrange(is_out.sum()), 0] = 21.0
-    whole, *same, changed = (
-        published_at(loaded(a=version), moment).fingerprint
-        for version in (table, table[is_out], other_future, edited)
-    )
-    assert same == [whole, whole]
-    assert changed != whole
+    edited.iloc[random.randrange((table.index.get_level_values("issued") <= moment).sum()), 0] = 21.0
+    views = (published_at(loaded(a=version), moment) for version in (table, table, edited))
+    inputs = [Input(name, is_outlook=True) for name in COLUMNS]
+    first, again, changed = (Timeline(view, inputs).fingerprint(view.first_day) for view in views)
+    assert first == again != changed
 
 
 def test_a_view_unpacks_only_the_months_that_it_reads(tmp_path, monkeypatch):
@@ -91,7 +89,6 @@ def test_a_view_unpacks_only_the_months_that_it_reads(tmp_path, monkeypatch):
         outlook_months, "read_rows", lambda *file: unpacked.append(file[0].stem) or unpack(*file)
     )
     known = published_at(data, pd.Timestamp("2024-03-20T10:30Z"))
-    assert known.fingerprint
     assert known.outlook(HOURS).values
     # A month's first outlooks are judged against the last ones of the month before.
     assert unpacked == ["2024-03", "2024-02"]

@@ -10,17 +10,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epf_cli.data.dataset import MarketData
-from epf_cli.data.view import arrived, cut_at, published_at
+from epf_cli.data.view import arrived, cut_at, last_hour, published_at
 from epf_cli.forecasting.issue import issue
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market import auction, clock
 from epf_cli.market.choices import Inputs
 from epf_cli.market.zones import ZONES
 from epf_cli.models import table
 from epf_cli.models.base import Model
 from epf_cli.models.table import MODELS, ModelChoice
+from tests.data.support import all_shown, assert_show_the_same, days_earlier
 from tests.models import chronos_stand_in
 from tests.papers.support import TINY
-from tests.support import QUANTILES, SAMPLE
+from tests.support import QUANTILES, SAMPLE, prices
 
 ZONE = "Europe/Berlin"
 
@@ -103,14 +105,12 @@ moments = st.builds(
 @given(issued=moments)
 def test_a_view_shows_exactly_what_was_published(data, issued):
     # The sample has a faulty load, which is not the matter here.
-    shown = published_at(data.credulous(), issued).table(
-        list(data.hourly), clock.hour_numbers(data.hourly.index)
-    )
+    view, hours = published_at(data.unvalidated(), issued), clock.hour_numbers(data.hourly.index)
     for name in data.hourly:
         # An hour of intraday forecasts is the mean of four, the last of which comes at :45.
         wait = pd.Timedelta(minutes=45 * name.endswith("_intraday"))
-        expected = data.hourly[name].where(published(name, shown.index) + wait <= issued)
-        np.testing.assert_array_equal(shown[name], expected, name)
+        expected = data.hourly[name].where(published(name, data.hourly.index) + wait <= issued)
+        np.testing.assert_array_equal(view.at(name, hours), expected, name)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -125,16 +125,27 @@ def test_no_model_is_moved_by_what_was_not_yet_known(data, name, monkeypatch):
     unmoved()
 
 
-def test_auto_with_its_trees_and_analogues_is_not_moved_either(data, monkeypatch):
-    monkeypatch.setattr("epf_cli.models.auto._EARLY_UNTIL_DAYS", 0)
-    monkeypatch.setattr("epf_cli.models.auto._LEAST_DAYS_FOR_NONLINEAR", 0)
-    monkeypatch.setattr("epf_cli.models.auto._REFIT_DAYS", 56)
-    issued = datetime(2025, 11, 18, 10, 30, tzinfo=UTC)
-    assert largest_change(data, ModelChoice("auto"), issued, seed=1) == 0
-    with_them, without = (
-        issue(published_at(data, issued), ModelChoice("auto", settings)).table
-        for settings in ({}, {"trees": 0, "analogues": False})
+def test_auto_with_its_trees_and_analogues_is_not_moved_either():
+    """They need more than a year of prices."""
+    hourly, issued = (
+        prices("2024-05-01", "2025-11-30").set_index("time"),
+        datetime(2025, 11, 18, 10, 30, tzinfo=UTC),
     )
+    other = hourly.assign(
+        price=hourly["price"].mask(published("price", hourly.index) > issued, hourly["price"] + 70)
+    )
+    memo, short = Memo(), {"training_days": 370}
+    with_them, without, with_another = (
+        issue(
+            published_at(MarketData(ZONES["DE"], table), issued), ModelChoice("auto", settings), 7, 60, memo
+        ).table
+        for table, settings, memo in (
+            (hourly, short, memo),
+            (hourly, short | {"trees": 0, "analogues": False}, memo),
+            (other, short, Memo()),
+        )
+    )
+    pd.testing.assert_frame_equal(with_another, with_them, check_exact=True)
     changes = (with_them["forecast"] - without["forecast"]).abs().groupby(with_them["lead_day"]).mean()
     assert changes[1] > 0.05
     assert changes.loc[3:].max() == 0
@@ -143,9 +154,9 @@ def test_auto_with_its_trees_and_analogues_is_not_moved_either(data, monkeypatch
 class ReadsTomorrowsWind(Model):
     """The literature's usual slip: the operators' wind forecast comes out after the auction."""
 
-    def predict(self, known, days):
-        hours = known.horizon(days)
-        wind = known._data.hourly["wind_onshore_forecast"].reindex(clock.times_of(hours[:24])).mean()
+    def predict(self, fit, view, days):
+        hours = view.horizon(days)
+        wind = view._snapshot.data.hourly["wind_onshore_forecast"].reindex(clock.times_of(hours[:24])).mean()
         return np.full(len(hours), 120 - wind / 500)
 
 
@@ -154,20 +165,19 @@ def test_that_check_catches_a_model_that_cheats(data, monkeypatch):
     assert largest_change(data, ModelChoice("cheat"), datetime(2025, 10, 22, 9, 30, tzinfo=UTC), seed=0) > 10
 
 
+@settings(max_examples=15)
 @given(issued=moments, days_back=st.integers(1, 20), seed=st.integers(0, 99))
-def test_a_replay_knows_nothing_that_its_forecast_does_not(data, issued, days_back, seed):
-    versions = (data, with_another_future(data, issued, seed))
-    groups = [("coast__wind_speed_100m",)]
-    ours, theirs = (
-        published_at(version, issued).resting_on(groups).replay(days_back) for version in versions
-    )
-    hours = clock.hour_numbers(data.hourly.index)
-    assert ours.fingerprint == theirs.fingerprint
-    for name in data.hourly:
-        for read, what in (("at", name), ("outcome", name), ("past_weather", [name])):
-            np.testing.assert_array_equal(
-                getattr(ours, read)(what, hours), getattr(theirs, read)(what, hours)
-            )
+def test_an_earlier_view_knows_nothing_that_todays_does_not(data, issued, days_back, seed):
+    ours, theirs = (published_at(one, issued) for one in (data, with_another_future(data, issued, seed)))
+    assert_show_the_same(ours, theirs)
+    assert_show_the_same(days_earlier(ours, days_back), days_earlier(theirs, days_back))
+
+
+def test_nothing_later_is_seen_through_synthetic_outlooks(data):
+    """The days before the first outlook get one that is made of the weather that came."""
+    issued = datetime(2025, 10, 22, 9, 30, tzinfo=UTC)
+    new = replace(data, outlooks=data.outlooks[data.outlooks["issued"] > issued - timedelta(days=1)])
+    assert largest_change(new, ModelChoice("auto"), issued, seed=2) == 0
 
 
 def held_at(data, issued, early=()):
@@ -185,23 +195,21 @@ def held_at(data, issued, early=()):
 
 @settings(max_examples=15)
 @given(issued=moments, days_back=st.integers(1, 12))
-def test_a_live_run_and_its_replays_see_what_a_backtest_sees(data, issued, days_back):
-    groups = [("coast__wind_speed_100m",)]
+def test_a_live_run_and_its_earlier_views_see_what_a_backtest_sees(data, issued, days_back):
     live, past = arrived(held_at(data, issued), issued), published_at(data, issued)
-    assert live.fingerprint == past.fingerprint
-    assert (
-        live.resting_on(groups).replay(days_back).fingerprint
-        == past.resting_on(groups).replay(days_back).fingerprint
-    )
+    assert_show_the_same(live, past)
+    assert_show_the_same(days_earlier(live, days_back), days_earlier(past, days_back))
 
 
 @pytest.mark.parametrize("column", ["price_exaa", "wind_onshore_forecast"])
-def test_an_input_that_came_early_does_so_in_the_replays_and_nothing_else_does(data, column):
+def test_an_input_that_came_early_does_so_on_earlier_days_and_nothing_else_does(data, column):
     issued = pd.Timestamp("2025-10-22 10:45", tz=ZONE)
-    usual, early = (arrived(held_at(data, issued, names), issued).replay(5) for names in ((), [column]))
-    gained = {name: early.last_hour(name) - usual.last_hour(name) for name in usual.columns}
+    usual, early = (
+        days_earlier(arrived(held_at(data, issued, names), issued), 5) for names in ((), [column])
+    )
+    gained = {name: last_hour(early, name) - last_hour(usual, name) for name in usual.columns}
     assert gained == dict.fromkeys(usual.columns, 0) | {column: 24}
-    assert early.last_hour("price") < early.start
+    assert last_hour(early, "price") < early.start
 
 
 def test_with_exaa_held_early_the_band_is_as_narrow_as_at_its_usual_time(data):
@@ -219,16 +227,14 @@ def test_a_neighbours_future_is_hidden_too(data):
 
     def view(french):
         french = replace(french, market=ZONES["FR"])
-        return published_at(replace(data, neighbours={"FR": french}), issued).resting_on(
-            [("FR:coast__radiation",)]
-        )
+        return published_at(replace(data, neighbours={"FR": french}), issued)
 
     ours, theirs = view(data), view(with_another_future(data, issued, seed=0))
-    assert [ours.fingerprint, ours.replay(2).fingerprint] == [
-        theirs.fingerprint,
-        theirs.replay(2).fingerprint,
-    ]
-    assert ours.fingerprint != view(replace(data, hourly=data.hourly + 1)).fingerprint
+    assert_show_the_same(ours, theirs)
+    assert_show_the_same(days_earlier(ours, 2), days_earlier(theirs, 2))
+    assert np.isfinite(all_shown(days_earlier(ours, 2))["FR"]["values"]["load"]).any()
+    with pytest.raises(AssertionError):
+        assert_show_the_same(ours, view(replace(data, hourly=data.hourly + 1)))
 
 
 def test_switzerlands_auction_has_its_own_times(data):
@@ -240,21 +246,14 @@ def test_switzerlands_auction_has_its_own_times(data):
     morning = published_at(swiss, auction.issue_moment(swiss.market, date(2025, 10, 23)))
     assert (morning.issued, morning.first_day) == (issued - timedelta(hours=1), date(2025, 10, 23))
     for known in (morning, published_at(swiss, issued)):
-        assert known.replay(3).last_hour("price") == known.replay(3).start - 1
-
-
-@pytest.mark.parametrize("column", ["price", "load", "coast__temperature", "gas_price", "price_exaa"])
-def test_the_fingerprint_changes_with_any_value_that_is_seen(data, column):
-    issued, edited = datetime(2025, 10, 22, 9, 30, tzinfo=UTC), data.hourly.copy()
-    edited.loc["2025-09-02 05:00", column] += 0.01
-    other = MarketData(data.market, edited, data.quarter_prices, data.outlooks)
-    assert published_at(other, issued).fingerprint != published_at(data, issued).fingerprint
+        earlier = days_earlier(known, 3)
+        assert last_hour(earlier, "price") == earlier.start - 1
 
 
 def test_a_scenario_sees_nothing_from_its_first_instant_on(data):
     instant = datetime(2025, 10, 24, tzinfo=UTC)
     known = cut_at(data, instant)
-    last = {name: clock.hour_start(known.last_hour(name)) for name in known.columns}
+    last = {name: clock.hour_start(last_hour(known, name)) for name in known.columns}
     assert last.pop("gas_price") == instant - timedelta(hours=3)  # That day's close is still to come.
     assert set(last.values()) == {instant - timedelta(hours=1)}
     assert list(clock.times_of(known.horizon(7))) == list(pd.date_range(instant, periods=168, freq="h"))
@@ -272,4 +271,4 @@ def test_a_scenario_sees_nothing_from_its_first_instant_on(data):
 )
 def test_hindsight_widens_only_what_it_names(data, inputs, column, last):
     known = published_at(data, datetime(2025, 10, 22, 9, 30, tzinfo=UTC), inputs)
-    assert clock.hour_start(known.last_hour(column)) == pd.Timestamp(last, tz=ZONE)
+    assert clock.hour_start(last_hour(known, column)) == pd.Timestamp(last, tz=ZONE)

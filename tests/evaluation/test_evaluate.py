@@ -27,8 +27,8 @@ class Dearer(Naive):
         if known.first_day.weekday() == 2:
             raise TooLittleHistoryError("It is Wednesday.")
 
-    def predict(self, known, days):
-        return super().predict(known, days) + 3
+    def predict(self, fit, view, days):
+        return super().predict(fit, view, days) + 3
 
 
 @pytest.fixture(autouse=True)
@@ -195,11 +195,11 @@ def test_what_one_model_skips_is_left_out_for_all(spring):
 def test_an_interrupted_backtest_resumes_where_it_stopped(spring, monkeypatch):
     predict, computed, stop_after = Naive.predict, [], [25]
 
-    def interrupted(self, known, days):
+    def interrupted(self, fit, view, days):
         if len(computed) in stop_after:
             raise KeyboardInterrupt
-        computed.append(known.fingerprint)
-        return predict(self, known, days)
+        computed.append(view.first_day)
+        return predict(self, fit, view, days)
 
     monkeypatch.setattr(Naive, "predict", interrupted)
     spring(*NAIVE, *SPRING, exit_code=130)

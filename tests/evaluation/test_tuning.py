@@ -26,7 +26,7 @@ from epf_cli.evaluation.backtest import backtest, rolling_origins, scenario_orig
 from epf_cli.evaluation.grids import configurations
 from epf_cli.evaluation.tuning import best_by_rank_sum
 from epf_cli.evaluation.workers import Workers
-from epf_cli.models.memo import Memo
+from epf_cli.forecasting.memo import Memo
 from epf_cli.models.table import MODELS, ModelChoice
 from epf_cli.papers.scenario.regressors import Knn
 from epf_cli.papers.scenario.weeks import PAPER_SCORES, SCENARIOS

@@ -97,7 +97,7 @@ def test_a_killed_search_resumes_and_keeps_the_settings(epf):
 
 
 def test_a_killed_run_leaves_whole_pages_and_the_next_completes_the_archive(market, move_to, monkeypatch):
-    monkeypatch.setattr("epf_cli.forecasting.saved_state.SavedMemo.save", lambda *_: None)
+    monkeypatch.setattr("epf_cli.forecasting.memo.SavedMemo.save", lambda *_: None)
     market(*NAIVE_RUN, "--days", 1)
     move_to("2026-10-27 11:45")
     copies = remains_of_kills(market.cache, lambda: market(*NAIVE_RUN, "--days", 1))

@@ -13,14 +13,15 @@ from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
 from epf_cli.features import calendar
 from epf_cli.features.exaa import recent_spreads
+from epf_cli.features.megawatts import FREEZING
 from epf_cli.features.merit_order import merit_order, observations
-from epf_cli.features.outlooks import FREEZING
 from epf_cli.features.residual_load import WindowMeans, residual_load_of
 from epf_cli.features.selection import PAST_DAYS, InputSelection
+from epf_cli.forecasting.history import MainFeatureHistory
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market.zones import ZONES
-from epf_cli.models.auto.context import FeatureContext
-from epf_cli.models.auto.trees import fit_trees, trees_prediction
-from epf_cli.models.memo import Memo
+from epf_cli.models.auto import trees
+from epf_cli.models.auto.table import FeatureTable
 from tests.models.test_auto import ISSUED, one_outlook, sample
 from tests.support import SAMPLE
 
@@ -91,15 +92,14 @@ def test_the_stored_trees_say_what_lightgbm_says(monkeypatch, effect):
     monkeypatch.setattr(lightgbm, "train", lambda *given: boosters.append(train(*given)) or boosters[0])
     names, features = ("base", "zero", "hour"), np.random.default_rng(0).normal(size=(90, 1, 24, 3))
     training = SimpleNamespace(
-        examples=[SimpleNamespace(names=names)],
+        view=SimpleNamespace(first_day=ISSUED.date()),
         days_back=np.arange(90),
-        features=features,
+        table=FeatureTable(names, 3, features, {}),
         targets=effect * (np.sin(3 * features[..., 0]) * features[..., 2] + 1),
-        weights=np.ones((90, 1, 24)),
     )
-    trees, rows = fit_trees(training, 30, seed=0), features.reshape(-1, 3)
+    fitted, rows = trees.fit(training, np.ones((90, 1, 24)), 30), features.reshape(-1, 3)
     theirs = boosters[0].predict(np.column_stack([rows, rows[:, 0] - rows[:, 1]]))
-    np.testing.assert_allclose(trees_prediction(trees, names, rows), theirs, atol=1e-9)
+    np.testing.assert_allclose(trees.correction(fitted, training.table).ravel(), theirs, atol=1e-9)
     assert (theirs.std() > 0.01) == bool(effect)
 
 
@@ -119,8 +119,8 @@ def test_exaa_is_stale_after_weekends_and_holidays_while_its_gaps_show_it(tomorr
     facts = calendar.day_facts("DE", dates[0].date(), len(dates))
     even = np.ones((PAST_DAYS, 1)) * (-1) ** np.arange(24)
     after_weekends = even * (1 + dates[:-1].day_name().isin(["Sunday", "Monday"]))[:, None]
-    assert recent_spreads(after_weekends, facts)[0, -1] == days
-    assert recent_spreads(even, facts)[0, -1] == pytest.approx(0)
+    assert recent_spreads(after_weekends, facts)["stale_days"] == days
+    assert recent_spreads(even, facts)["stale_days"] == pytest.approx(0)
 
 
 def test_an_imitated_temperature_is_as_wrong_as_a_forecast():
@@ -129,14 +129,14 @@ def test_an_imitated_temperature_is_as_wrong_as_a_forecast():
     hourly = hourly.set_index("time")
     outlook = one_outlook()
     known = published_at(MarketData(ZONES["DE"], hourly, outlooks=outlook), ISSUED.to_pydatetime())
-    selection, memo = InputSelection.of(known), Memo()
+    history = MainFeatureHistory(known, InputSelection.of(known), Memo())
     daily = hourly.filter(like="temperature").mean(axis=1).tz_convert("CET").resample("D").mean()
     said, came = [], []
-    for view in map(known.resting_on(selection.outlook_groups).replay, range(10, 180)):
-        series = FeatureContext(view, selection, 7, memo).drivers["load"].temperature
+    for day in (known.first_day - pd.Timedelta(days=back) for back in range(10, 180)):
+        series = history.situation(day, 7).temperature
         normal = series.normal[WEEK].mean(axis=1)
         said.append(series.values[WEEK].mean(axis=1) - normal)
-        came.append(daily[str(view.first_day) :].to_numpy()[:7] + FREEZING - normal)
+        came.append(daily[str(day) :].to_numpy()[:7] + FREEZING - normal)
     skill = pd.DataFrame(said).corrwith(pd.DataFrame(came))
     assert skill[0] > 0.9
     assert 0.3 < skill[6] < 0.8
@@ -150,9 +150,10 @@ def temperature_course(fault):
     observed = hourly.filter(like="temperature")
     hourly[observed.columns] = observed.mask(fault(observed) | np.zeros(observed.shape, bool))
     known = published_at(MarketData(ZONES["DE"], hourly, outlooks=outlook), ISSUED.to_pydatetime())
-    selection = InputSelection.of(known)
-    series = FeatureContext(known.resting_on(selection.outlook_groups), selection, 7, Memo()).drivers["load"]
-    return series.temperature and series.temperature.values[PAST_DAYS - 21 : WEEK.stop].mean(axis=1)
+    series = (
+        MainFeatureHistory(known, InputSelection.of(known), Memo()).situation(known.first_day, 7).temperature
+    )
+    return series and series.values[PAST_DAYS - 21 : WEEK.stop].mean(axis=1)
 
 
 def last_month(observed):

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import epf_cli
-from epf_cli.features.outlooks import OutlookAnomaly, fit_shrinkage
+from epf_cli.features.outlook_power import PowerOutlook
+from epf_cli.features.selection import PAST_DAYS
+from epf_cli.features.shrinkage import USUAL_SHRINKAGE, fit_shrinkage, outlook_anomaly
 from tests.support import SAMPLE
 
 SHAPE = (9, 24)
@@ -13,16 +15,28 @@ SKILL = np.broadcast_to(np.linspace(1, 0.3, 7)[np.arange(-2, 7) % 7, None], SHAP
 DAYS = {"start": "2025-09-08", "end": "2025-09-21", "days": 1}
 
 
+TRUTHS, *NOISES = np.random.default_rng(0).normal(size=(3, 100, *SHAPE))
+
+
+def shrinkage(*archives):
+    """Of some archives of outlooks of the TRUTHS, each given as its anomalies from a normal of 50."""
+    normal, records = np.full((PAST_DAYS + 7, 24), 50.0), []
+    for truth, *anomalies in zip(TRUTHS, *archives, strict=True):
+        outlook = PowerOutlook(50 + np.array(anomalies), np.array([SKILL] * len(archives)))
+        records.append(outlook_anomaly("solar", outlook, normal[:PAST_DAYS], normal).record(50 + truth[2:]))
+    return fit_shrinkage(records)
+
+
 def weights(own_noise, other_noise):
     """The other outlook's weight at near and at far leads, from an archive with these errors."""
-    rng, normal = np.random.default_rng(0), np.full(SHAPE, 50.0)
-    truths = rng.normal(size=(100, *SHAPE))
+    return shrinkage(TRUTHS + own_noise * NOISES[0], TRUTHS + other_noise * NOISES[1])[3:]
 
-    def said(truth, noise):
-        return OutlookAnomaly(1, normal, truth + noise * rng.normal(size=SHAPE), SKILL)
 
-    anomalies = [said(truth, own_noise).beside([said(truth, other_noise)]) for truth in truths]
-    return fit_shrinkage(anomalies, list(50 + truths[:, 2:]))[3:]
+@pytest.mark.parametrize(("drawn_in", "low", "high"), [(False, 0, 0.2), (True, 0.8, 1.2)])
+def test_the_archive_tells_a_raw_outlook_from_one_that_is_drawn_towards_normal(drawn_in, low, high):
+    raw = SKILL * TRUTHS + np.sqrt(1 - SKILL**2) * NOISES[0]
+    assert low <= shrinkage(raw * (SKILL if drawn_in else 1))[1] < high
+    assert list(fit_shrinkage([])) == list(USUAL_SHRINKAGE)
 
 
 def test_two_outlooks_are_weighed_by_the_inverse_of_their_error_variance():
@@ -62,9 +76,3 @@ def test_a_poor_vendor_gives_way_to_a_good_weather_forecast(history):
     vendor = runs(history, list(history.filter(like="gen_wind")), hour=6, noise=0.45)
     weather = runs(history, list(history.filter(like="wind_speed")), hour=5, noise=0.03)
     assert error(history, vendor, weather) < 0.9 * error(history, vendor)
-
-
-def test_a_poor_newest_run_gives_way_to_the_runs_of_the_same_day(history):
-    columns = list(history.filter(like="gen_wind"))
-    newest, earlier = runs(history, columns, hour=6, noise=0.45), runs(history, columns, hour=2, noise=0.05)
-    assert error(history, newest, earlier) < 0.9 * error(history, newest)

@@ -1,11 +1,11 @@
-"""Bands from made-up replays whose errors have a known distribution."""
+"""Bands from made-up past forecasts whose errors have a known distribution."""
 
 import numpy as np
 import pytest
 from scipy.stats import norm
 
 from epf_cli.features.scaling import PriceScale
-from epf_cli.forecasting.bands import LEVELS, ConformalBands, Replays
+from epf_cli.forecasting.bands import LEVELS, ConformalBands, PastForecasts
 from epf_cli.forecasting.paths import mean_of
 
 COUNT = 113
@@ -22,10 +22,10 @@ def offsets_of(forecasts, prices, days=DAYS):
     """[lead day, 24, quantile]"""
     settled = np.arange(COUNT)[:, None] + np.arange(prices.shape[1]) < COUNT - 1
     scales = PriceScale(*(np.full((COUNT, 1, 1), x) for x in (np.median(forecasts[:, 0]), 30.0)))
-    replays = Replays(
+    past = PastForecasts(
         forecasts, np.where(settled[..., None], prices, np.nan), scales, days, days % 7 <= MONDAY
     )
-    return ConformalBands(replays).offsets()
+    return ConformalBands(past).offsets()
 
 
 @pytest.mark.parametrize("size", [0.1, 5, 15])

@@ -107,11 +107,12 @@ def test_a_forecast_equals_its_backtest_row_whatever_ran_before_or_came_later(ep
 def test_saved_state_changes_no_number_even_if_damaged_or_out_of_date(autumn, tmp_path):
     arguments = ("forecast", "--issued", "2024-10-22T11:30")
     first = autumn.table(*arguments)
-    saved = sorted(autumn.cache.glob("markets/DE/memo/*"))
-    assert len(saved) > 30
-    for path in saved[::2]:
-        path.write_bytes(path.read_bytes()[:40])
-    pd.testing.assert_frame_equal(autumn.table(*arguments), first)
+    (saved,) = autumn.cache.glob("markets/DE/memo/*")
+    content = np.frombuffer(saved.read_bytes(), np.uint8)
+    flipped = content ^ (np.random.default_rng(0).random(len(content)) < 2e-4).astype(np.uint8)
+    for damaged in (flipped, content[: len(content) // 2], content[::-1]):
+        saved.write_bytes(damaged.tobytes())
+        pd.testing.assert_frame_equal(autumn.table(*arguments), first)
     correction = prices("2024-10-15", "2024-10-15").assign(price=lambda table: table["price"] + 40)
     fresh = Epf(tmp_path / "fresh")
     for cache in (fresh, autumn):

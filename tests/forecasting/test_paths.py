@@ -1,6 +1,5 @@
 """The mean and the paths of a table with bands, and the auction's limits."""
 
-import doctest
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -11,8 +10,6 @@ from scipy.stats import lognorm, norm, spearmanr
 import epf_cli
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
-from epf_cli.forecasting import copula
-from epf_cli.forecasting import paths as paths_module
 from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.forecasting.issue import issue
 from epf_cli.forecasting.paths import mean_of, paths_table, price_paths
@@ -81,12 +78,6 @@ def test_paths_from_tables_keep_to_an_own_markets_limits_however_they_are_drawn(
     pd.testing.assert_frame_equal(paths_table(week, 50, own), drawn)
     with pytest.raises(epf_cli.BadInputError, match="several forecasts"):
         paths_table(pd.concat([week, week]), 50, own)
-
-
-@pytest.mark.parametrize("module", [copula, paths_module])
-def test_the_examples_in_the_docstrings_hold(module):
-    failed, tried = doctest.testmod(module)
-    assert tried and not failed
 
 
 def test_two_markets_tables_do_not_share_their_draws():

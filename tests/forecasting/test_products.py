@@ -13,7 +13,7 @@ from epf_cli.cache.store import Store
 from epf_cli.forecasting.copula import correlation_factor
 from epf_cli.forecasting.from_cache import forecast
 from epf_cli.forecasting.joint_paths import PATHS
-from epf_cli.models.memo import Memo
+from epf_cli.forecasting.memo import Memo
 from epf_cli.models.table import ModelChoice
 from epf_cli.reports.export import write_workbook
 from epf_cli.reports.workbook import workbook_sheets

@@ -10,15 +10,15 @@ from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
-from epf_cli.features.outlooks import USUAL_SHRINKAGE, OutlookAnomaly, fit_shrinkage
 from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.forecasting.from_cache import forecast
+from epf_cli.forecasting.history import History
 from epf_cli.forecasting.issue import issue
 from epf_cli.market.choices import Inputs
 from epf_cli.market.zones import ZONES
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from tests.forecasting.test_forecast import assert_sound
+from tests.models.support import inputs_of
 from tests.support import SAMPLE, Epf, prices
 
 ISSUED = pd.Timestamp("2025-09-10 11:30", tz="Europe/Berlin")
@@ -195,19 +195,6 @@ def test_odd_data_gives_finite_forecasts_and_ordered_bands(epf, fault):
         assert week["forecast"].abs().max() < 3 * table["price"].abs().max() + 1, model
 
 
-@pytest.mark.parametrize(("drawn_in", "low", "high"), [(False, 0, 0.2), (True, 0.8, 1.2)])
-def test_the_archive_tells_a_raw_outlook_from_one_that_is_drawn_towards_normal(drawn_in, low, high):
-    rng, shape = np.random.default_rng(0), (9, 24)
-    skill = np.broadcast_to(np.linspace(1, 0.4, 7)[np.arange(-2, 7) % 7, None], shape)
-    truths = rng.normal(size=(100, *shape))
-    raw = skill * truths + np.sqrt(1 - skill**2) * rng.normal(size=truths.shape)
-    anomalies = [
-        OutlookAnomaly(1, np.full(shape, 50.0), said * (skill if drawn_in else 1), skill) for said in raw
-    ]
-    assert low <= fit_shrinkage(anomalies, list(50 + truths[:, 2:]))[1] < high
-    assert list(fit_shrinkage([], [])) == list(USUAL_SHRINKAGE)
-
-
 @pytest.mark.parametrize(
     ("column", "value", "hours"),
     [
@@ -309,8 +296,8 @@ def forecast_with_gap():
         columns = hourly.filter(regex="^(load|gen_)|_forecast$").columns
         hourly.loc[TOMORROW - first * day : TOMORROW - last * day, columns] = np.nan
         known = published_at(MarketData(ZONES["DE"], hourly, outlooks=one_outlook()), ISSUED.to_pydatetime())
-        model = ModelChoice().model_type(known, ModelChoice().parameters, Memo())
-        return model.predict(known, 7), model.basis
+        history = History(known, ModelChoice(), 7)
+        return history.median(known.first_day), history.model.plan.basis
 
     return made, made(0, 1)[0]
 
@@ -327,7 +314,7 @@ def test_all_that_a_forecast_rests_on_is_named(history):
     history.add(one_outlook())
     history.add(sample("market")[["time"]].assign(sales_forecast=lambda table: 50.0 + table.index % 17))
     known = published_at(load(Store(Cache(history.cache))), ISSUED.to_pydatetime(), Inputs.TSO_FORECASTS)
-    used = ModelChoice().model_type(known, ModelChoice().parameters, Memo()).inputs_used
+    used = inputs_of(History(known, ModelChoice(), 7))
     weather = {"coast__wind_speed_100m", "outlook:coast__wind_speed_100m", "outlook:coast__temperature"}
     assert {"load", "load_forecast", "gen_solar", "sales_forecast", *weather} < set(used)
     assert "gen_gas" not in used

@@ -9,13 +9,15 @@ import pandas as pd
 import pytest
 
 from epf_cli.data.dataset import MarketData
+from epf_cli.data.publication import declared_inputs
 from epf_cli.data.view import published_at
 from epf_cli.features.coupling import fit_coupling
-from epf_cli.features.selection import InputSelection, ZoneInputs
+from epf_cli.features.selection import InputSelection
+from epf_cli.forecasting.history import History
 from epf_cli.market.auction import issue_moment
 from epf_cli.market.zones import ZONES
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
+from tests.models.support import inputs_of, past_error
 
 TIMES = pd.date_range("2025-01-01", "2025-04-20", freq="h", tz="CET", inclusive="left").tz_convert("UTC")
 FIRST_DAY = date(2025, 4, 8)
@@ -65,14 +67,12 @@ def home(prices=PRICES, **neighbours):
     return zone("RO", TABLES["RO"].assign(price=prices), neighbours=neighbours)
 
 
-def model_of(data, issued=ISSUED):
-    known, choice = published_at(data, issued.to_pydatetime()), ModelChoice()
-    return choice.model_type(known, choice.parameters, Memo()), known
+def history_of(data, days=7):
+    return History(published_at(data, ISSUED.to_pydatetime()), ModelChoice(), days)
 
 
 def week_of(data):
-    model, known = model_of(data)
-    return model.predict(known, 7)
+    return history_of(data).median(FIRST_DAY)
 
 
 def error(week, prices=PRICES, hours=96):
@@ -87,21 +87,22 @@ def alone():
 def test_the_weights_find_the_neighbour_that_sets_the_price():
     known = published_at(home(HU=zone("HU"), BG=zone("BG")), ISSUED.to_pydatetime())
     selection = InputSelection.of(known)
-    own, coupled, idle = fit_coupling(known, [ZoneInputs("RO", selection.drivers), *selection.neighbours])[
-        :, 1
-    ]
+    drivers = [*selection.drivers, *selection.neighbour_drivers]
+    weights = zip(drivers, fit_coupling(known, drivers), strict=True)
+    wind = {driver.zone: weight for driver, weight in weights if driver.name == "wind"}
+    own, coupled, idle = wind[""], wind["HU"], wind["BG"]
     assert coupled / own > 0.6
     assert idle / own < 0.2
 
 
 def test_a_neighbours_outlook_is_used_named_and_explained(alone):
-    model, known = model_of(home(HU=zone("HU"), BG=zone("BG")))
-    week, drivers = model.predict(known, 7), model.drivers(known, 7)
+    history = history_of(home(HU=zone("HU"), BG=zone("BG")))
+    week, drivers = history.median(FIRST_DAY), history.drivers()
     assert error(week) < 0.6 * error(alone)
-    assert model.basis.endswith("+neighbours")
-    assert {"HU:load_forecast", "HU:outlook:gen_wind_onshore", "outlook:gen_wind_onshore"} < {
-        *model.inputs_used
-    }
+    assert history.model.plan.basis.endswith("+neighbours")
+    assert {"HU:load_forecast", "HU:outlook:gen_wind_onshore", "outlook:gen_wind_onshore"} < inputs_of(
+        history
+    )
     np.testing.assert_allclose(sum(drivers.contributions.values()), week, atol=1e-3)
     calm_abroad = -TABLES["HU"]["wind_onshore_forecast"][START:][:96]
     assert np.corrcoef(drivers.contributions["neighbours"][:96], calm_abroad)[0, 1] > 0.8
@@ -114,24 +115,21 @@ def test_a_neighbour_with_two_weeks_of_weather_outlooks_and_no_prices_counts(alo
 
 
 @cache
-def past_error(kind):
-    """Over a month of replays, with a neighbour that has no outlook. One week's error is mostly luck."""
+def error_with(kind):
+    """Over a month of past days, with a neighbour that has no outlook. One week's error is mostly luck."""
     table, days = TABLES["HU"], (TIMES - TIMES[0]).days
     tables = {
         "often late": table[days % 20 < 11],
         "new": table[START - pd.Timedelta(days=25) :],
         "full of gaps": table.mask(np.random.default_rng(0).random(table.shape) < 0.5),
     }
-    model, known = model_of(home(HU=zone("HU", tables[kind], outlooks=())) if kind else home())
-    views = map(known.resting_on(model.outlook_groups).replay, range(9, 40))
-    return np.mean(
-        [np.abs(model.predict(view, 1) - known.at("price", view.horizon(1))).mean() for view in views]
-    )
+    data = home(HU=zone("HU", tables[kind], outlooks=())) if kind else home()
+    return past_error(history_of(data, days=1), range(9, 40))
 
 
 @pytest.mark.parametrize("kind", ["often late", "new", "full of gaps"])
 def test_a_neighbour_with_poor_data_costs_nothing(kind):
-    assert past_error(kind) < 1.03 * past_error(None)
+    assert error_with(kind) < 1.03 * error_with(None)
 
 
 def test_a_neighbour_without_an_outlook_follows_the_wind_at_home():
@@ -162,10 +160,18 @@ def test_another_zones_exaa_counts_as_far_as_the_zones_are_coupled(coupled, most
     germany = MarketData(ZONES["DE"], pd.DataFrame({"price": theirs, "price_exaa": theirs + drift(6, 1)}))
     data, errors = replace(home(DE=germany), outlooks=()), []
     for variant in (data, data.without(["exaa"])):
-        model, known = model_of(variant)
-        views = [known.replay(back) for back in range(1, 29)]
-        errors.append(
-            np.mean([np.abs(model.predict(v, 1) - known.at("price", v.horizon(1))).mean() for v in views])
-        )
-        assert ("DE:price_exaa" in model.inputs_used) == ("exaa" in model.basis) == (variant is data)
+        history = history_of(variant, days=1)
+        errors.append(past_error(history, range(1, 29)))
+        is_named = "exaa" in history.model.plan.basis
+        assert ("DE:price_exaa" in inputs_of(history)) == is_named == (variant is data)
     assert errors[0] < most * errors[1]
+
+
+def test_a_users_input_in_a_neighbour_counts():
+    outage = 500 * (drift(11, half_life=30) > 0.3)
+    prices, declared = PRICES + 0.08 * outage, declared_inputs({"outage": "D-1 10:00"})
+    hungary = zone("HU", TABLES["HU"].assign(outage=outage), declared=declared)
+    data = home(prices, HU=hungary)
+    with_it, without = history_of(data, days=1), history_of(data.without(["outage"]), days=1)
+    assert past_error(with_it, range(9, 30)) < 0.85 * past_error(without, range(9, 30))
+    assert "HU:outage" in inputs_of(with_it) & with_it.drivers().contributions.keys()

@@ -10,10 +10,11 @@ import pytest
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.publication import declared_inputs
 from epf_cli.data.view import published_at
+from epf_cli.forecasting.history import History
 from epf_cli.market.auction import issue_moment
 from epf_cli.market.zones import ZONES
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
+from tests.models.support import inputs_of, past_error
 from tests.support import SAMPLE
 
 LAST_DAY = date(2025, 9, 10)
@@ -23,19 +24,17 @@ INPUTS = {"none": None, "telling": 40 - 0.1 * (MARKET["price"] + NOISE), "noise"
 pytestmark = pytest.mark.parametrize("name", ["auto", "lear"])
 
 
-def set_up(name, hint, known_at="D-1 10:00", outlooks=()):
+def set_up(name, hint, known_at="D-1 10:00", outlooks=(), days=1):
     hourly = MARKET if hint is None else MARKET.assign(hint=hint)
     data = MarketData(ZONES["DE"], hourly, outlooks=outlooks, declared=declared_inputs({"hint": known_at}))
-    known, choice = published_at(data, issue_moment(data.market, LAST_DAY)), ModelChoice(name)
-    return choice.model_type(known, choice.parameters, Memo()), known
+    return History(published_at(data, issue_moment(data.market, LAST_DAY)), ModelChoice(name), days)
 
 
 @cache
 def day_one_error(name, kind, known_at="D-1 10:00"):
-    model, known = set_up(name, INPUTS[kind], known_at)
-    assert ("hint" in model.inputs_used) == (kind != "none")
-    views = map(known.replay, range(1, 29))
-    return np.mean([np.abs(model.predict(view, 1) - known.at("price", view.horizon(1))) for view in views])
+    history = set_up(name, INPUTS[kind], known_at)
+    assert ("hint" in inputs_of(history)) == (kind != "none")
+    return past_error(history, range(1, 29))
 
 
 def test_an_input_that_is_the_price_plus_noise_more_than_halves_the_error(name):
@@ -55,9 +54,9 @@ def test_its_first_outlook_informs_the_later_days(name):
     outlook = INPUTS["telling"][issued:].rename("hint").reset_index().assign(issued=issued)
     truth, errors = MARKET["price"][pd.Timestamp(LAST_DAY, tz="CET") :][:168], []
     for outlooks in ((), outlook):
-        model, known = set_up(name, INPUTS["telling"], outlooks=outlooks)
-        errors.append(np.abs(model.predict(known, 7) - truth)[24:].mean())
-    assert "outlook:hint" in model.inputs_used
+        history = set_up(name, INPUTS["telling"], outlooks=outlooks, days=7)
+        errors.append(np.abs(history.median(LAST_DAY) - truth)[24:].mean())
+    assert "outlook:hint" in inputs_of(history)
     assert errors[1] < 0.5 * errors[0]
 
 

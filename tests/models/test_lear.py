@@ -14,8 +14,8 @@ from epf_cli.market.choices import Inputs
 from epf_cli.market.zones import ZONES, Market
 from epf_cli.models.lasso import lasso
 from epf_cli.models.lear import Lear, LearParameters
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
+from tests.models import support
 from tests.support import prices
 
 MORNING = datetime(2024, 10, 22, 9, 30, tzinfo=UTC)
@@ -32,7 +32,7 @@ def market(first="2024-06-01"):
 
 
 def predicted(known, days=7, **settings):
-    return Lear(known, LearParameters(**settings), Memo()).predict(known, days)
+    return support.predicted(known, "lear", days, **settings)
 
 
 def mae(data, first, last, every, inputs=Inputs.AS_ISSUED):
@@ -75,7 +75,7 @@ def test_the_basis_names_the_inputs_for_the_first_day():
         published_at(data, MORNING - timedelta(hours=3)),
         published_at(data, MORNING, Inputs.TSO_FORECASTS),
     ]
-    assert [Lear(view, LearParameters(), Memo()).basis for view in views] == [
+    assert [Lear(view, LearParameters()).plan.basis for view in views] == [
         "history",
         "history+tso-forecasts+exaa",
     ]

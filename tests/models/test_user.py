@@ -17,8 +17,8 @@ from epf_cli.data.view import published_at
 from epf_cli.errors import BadInputError, EpfError
 from epf_cli.evaluation.backtest import backtest, rolling_origins
 from epf_cli.forecasting.issue import issue
+from epf_cli.forecasting.memo import Memo
 from epf_cli.market.zones import ZONES
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from tests.data.test_view import data, largest_change, moments  # noqa: F401 (data is a fixture)
 from tests.support import QUANTILES, ROOT, prices

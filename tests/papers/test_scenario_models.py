@@ -12,11 +12,11 @@ from epf_cli.errors import TooLittleHistoryError
 from epf_cli.forecasting.issue import issue
 from epf_cli.market.auction import issue_moment
 from epf_cli.market.choices import Inputs
-from epf_cli.models.memo import Memo
 from epf_cli.models.table import ModelChoice
 from epf_cli.papers.scenario.preprocessing import Columns, Preprocessing, slots_around
 from epf_cli.papers.scenario.regressors import Knn
 from epf_cli.papers.scenario.weeks import SCENARIOS
+from tests.models.support import predicted
 from tests.papers.support import TINY, market_data, utc, windy_market
 from tests.support import QUANTILES, ROOT, prices
 
@@ -25,8 +25,7 @@ DATA = market_data(TABLE)
 
 
 def predict(known, name, days=7, **settings):
-    choice = ModelChoice(name, TINY.get(name, {}) | settings)
-    return choice.model_type(known, choice.parameters, Memo()).predict(known, days)
+    return predicted(known, name, days, **TINY.get(name, {}) | settings)
 
 
 def morning_before(data, day, inputs=Inputs.AS_ISSUED):
@@ -106,7 +105,7 @@ def test_observed_weather_helps_where_the_wind_sets_the_price():
     )
     without, with_weather = (mae(known, "gradient-boosting", max_iter=60) for known in (blind, seeing))
     assert with_weather < 0.75 * without
-    assert issue(seeing, ModelChoice("knn")).model.basis == "prices+observed-weather+fuels"
+    assert issue(seeing, ModelChoice("knn")).model.plan.basis == "prices+observed-weather+fuels"
 
 
 def test_a_network_gives_the_same_numbers_whatever_was_trained_before_and_others_with_another_seed():
@@ -127,7 +126,7 @@ def test_arima_goes_on_as_the_kalman_filter_of_statsmodels_does():
     known, choice = cut_at(DATA, SCENARIOS[1]), ModelChoice("arima")
     series = np.random.default_rng(0).normal(size=300)
     expected = ARIMA(series, order=(2, 0, 1), trend="n").filter([0.6, 0.2, 0.4, 1.0]).forecast(24)
-    model = choice.model_type(known, choice.parameters, Memo())
+    model = choice.model_type(known, choice.parameters)
     found = model.extend((np.array([1, -0.6, -0.2]), np.array([1, 0.4])), None, known, series, 24)
     np.testing.assert_allclose(found, expected, atol=1e-8)
 
@@ -141,7 +140,7 @@ def test_the_least_history_with_gaps_and_weather_that_ended_is_enough(name, days
     table = pd.concat([prices("2022-07-31", "2022-07-31"), table])
     forecast = issue(morning_before(market_data(table), "2022-10-03"), ModelChoice(name), days)
     assert forecast.table["forecast"].between(-50, 150).sum() == 24 * days
-    assert "weather" not in forecast.model.basis
+    assert "weather" not in forecast.model.plan.basis
 
 
 def test_a_constant_price_is_forecast_as_it_is():

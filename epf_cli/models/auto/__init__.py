@@ -1,150 +1,154 @@
-"""The default model: a Gaussian process on residual load, whose error ridges and boosted trees correct.
+"""The default model: a first forecast from the merit order, whose error several learners correct.
 
-It learns at three paces, each on days that the calendar fixes. All learners are refitted every sixteen weeks;
-the recursive ridges take in the new days every week, and those of lead day 1 every day.
+`situation.py` gathers what a day's forecast knows, `features.py` makes a table of that, and the learners are
+fitted on three years of such tables: ridge regressions for every lead day, and boosted trees and analogues
+for day 1. Their corrections are averaged with fixed weights.
 """
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, ClassVar
 
-import numpy as np
-from threadpoolctl import ThreadpoolController
+from pydantic import Field
 
-from epf_cli.data.dataset import Floats
-from epf_cli.data.view import OUTLOOK_DAYS, Known
-from epf_cli.features.outlooks import SYNTHETIC_AFTER_DAYS
-from epf_cli.features.selection import InputSelection, wanted_columns
-from epf_cli.models.auto import exaa_spread, linear
-from epf_cli.models.auto.attribution import attribute
-from epf_cli.models.auto.blend import fit, scaled_prices, solved, sums_of
-from epf_cli.models.auto.context import FeatureContext
-from epf_cli.models.auto.feature_set import FeatureSet, build_features
-from epf_cli.models.auto.parameters import AutoParameters
+from epf_cli.data.column import Floats
+from epf_cli.data.view import OUTLOOK_DAYS, View, days_of_prices, horizon_slots
+from epf_cli.features.outlook_power import OUTCOME_DAYS
+from epf_cli.features.selection import EXAA, FurtherInputs, InputSelection, basis_of, wanted_columns
+from epf_cli.market.clock import DAY
+from epf_cli.models.auto import analogues, exaa_spread, ridges, trees
 from epf_cli.models.auto.quarters import quarter_shape
-from epf_cli.models.auto.training_set import TrainingSet, training_set
-from epf_cli.models.base import Drivers, Model, Parameters
-from epf_cli.models.memo import Arrays, Memo
+from epf_cli.models.auto.table import FeatureTable, TrainingSet
+from epf_cli.models.base import Arrays, Fit, Model, Parameters, Plan, last_scheduled
 
-# With about a year or less to learn from there are only the ridges, and they are refitted sooner.
+# While there is little to learn from, each fortnight adds much, and so the refits come sooner.
+_REFIT_DAYS, _EARLY_REFIT_DAYS = 112, 14
+_EARLY_UNTIL_DAYS, _NEW_SIGNAL_DAYS = 420, 182
 _LEAST_DAYS_FOR_NONLINEAR = 365
-_REFIT_DAYS, _EARLY_REFIT_DAYS, _EARLY_UNTIL_DAYS = 112, 14, 420
-_LEAST_EXAMPLE_DAYS = 7
-# With neighbours or the weather of many places a past forecast costs twice as much, so of the older ones only
-# two in four are trained on.
+# With neighbours or the weather of many places a past day costs twice as much, so of the older days only two
+# in four are trained on.
 _UNTHINNED_DAYS, _MANY_COLUMNS = 380, 40
-# The matrices are too small to gain from threads, and their last digits would depend on the count of cores.
-_on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
+# Of lead day 1. On later days the weather's error drowns what these two could add.
+_TREES_SHARE, _ANALOGUES_SHARE = 0.2, 0.3
+# After lead day 1, part of what the ridges learn belongs to a past regime of prices.
+_LATER_SHARE = 0.75
+
+
+class AutoParameters(Parameters):
+    training_days: int = Field(1092, ge=28, le=3650)
+    half_life_days: float = Field(1000, gt=0)
+    strictness: float = Field(1.0, gt=0)
+    """Multiplies the ridges' penalties."""
+    trees: int = Field(80, ge=0, le=2000)
+    analogues: bool = True
+
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "half_life_days": (300, 1000),
+        "strictness": (0.3, 1.0, 3.0),
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoPlan(Plan):
+    selection: InputSelection
+    further: FurtherInputs
 
 
 class Auto(Model):
     parameter_type = AutoParameters
     parameters: AutoParameters
+    plan: AutoPlan
     least_history_days = 21
     calibration_days = _REFIT_DAYS
+    has_feature_table = True
 
-    def __init__(self, known: Known, parameters: Parameters, memo: Memo) -> None:
-        super().__init__(known, parameters, memo)
-        self._selection = InputSelection.of(known)
-        self.setup = self._selection.key
-        self.basis = self._selection.describe(known.inputs)
-        self.inputs_wanted = wanted_columns(known)
-        self.outlooks_wanted = tuple(driver.name for driver in self._selection.drivers)
-        self.outlook_groups = self._selection.outlook_groups
-        self.inputs_used = self._selection.columns_used(known)
-        self._least_days_back = SYNTHETIC_AFTER_DAYS if self.outlook_groups else 1
-
-    @_on_one_thread
-    def predict(self, known: Known, days: int) -> Floats:
-        known = known.resting_on(self.outlook_groups)
-        span = _span(known, days)
-        example = self._example(known, span)
-        return self._forecaster(known, span)(example).ravel()[known.horizon_slots(days)]
-
-    def quarter_shape(self, known: Known, days: int, hourly: Floats) -> Floats:
-        return quarter_shape(known, hourly, known.horizon_slots(days) % 24)
-
-    @_on_one_thread
-    def drivers(self, known: Known, days: int) -> Drivers:
-        known = known.resting_on(self.outlook_groups)
-        now = FeatureContext(known, self._selection, _span(known, days), self.memo)
-        forecast = self._forecaster(known, now.days)
-        return attribute(now, lambda muted: forecast(build_features(now, muted)), known.horizon_slots(days))
-
-    def _example(self, known: Known, span: int) -> FeatureSet:
-        key = f"auto example {self.setup} {span} {known.fingerprint}"
-        return self.memo.recall(
-            key, lambda: build_features(FeatureContext(known, self._selection, span, self.memo))
+    def select(self, view: View) -> AutoPlan:
+        selection, further = InputSelection.of(view), FurtherInputs.of(view)
+        self.inputs_wanted = wanted_columns(view)
+        self.outlooks_wanted = tuple(driver.name for driver in selection.drivers)
+        return AutoPlan(
+            basis_of(selection, further, view.inputs),
+            tuple(dict.fromkeys([*selection.inputs(view), *further.inputs(view)])),
+            selection.outlook_age_days(view),
+            selection=selection,
+            further=further,
         )
 
-    def _forecaster(self, known: Known, span: int) -> Callable[[FeatureSet], Floats]:
-        """All the learners as of `known`, as one function from an example to prices [lead day, 24]."""
-        early = known.days_of_prices < _EARLY_UNTIL_DAYS
-        refit = known.replay_every(_EARLY_REFIT_DAYS if early else _REFIT_DAYS)
-        key = f"auto fit {self.parameters!r} {self.setup} {span} {refit.fingerprint}"
-        fitted = self.memo.recall_saved(key, lambda: self._fit(refit, span))
-        if not fitted:
-            return _base_forecast
-        week = known.replay_every(7)
+    def fitted_days(self, view: View, days: int) -> int:
+        """One day, or at least seven, so that horizons up to a week share their fits."""
+        needed = int(horizon_slots(view, days)[-1]) // 24 + 1
+        return 1 if needed == 1 else max(needed, OUTLOOK_DAYS)
 
-        def weekly() -> Arrays:
-            sums = self._advanced(fitted, fitted, refit, week, range(span), span)
-            return linear.sums_for(sums, 0) | solved(fitted, sums, range(1, span))
+    def refit_day(self, view: View) -> date:
+        further = self.plan.further
+        signals = [(view.neighbours[one.zone] if one.zone else view, one.column) for one in further.declared]
+        signals += [(view.neighbours[zone], EXAA) for zone in further.exaa_zones]
+        is_early = days_of_prices(view) < _EARLY_UNTIL_DAYS or any(
+            len(zone.hours_with_values(column)) < 24 * _NEW_SIGNAL_DAYS for zone, column in signals
+        )
+        return last_scheduled(view.first_day, _EARLY_REFIT_DAYS if is_early else _REFIT_DAYS)
 
-        ridges = self.memo.recall_saved(f"{key} {week.fingerprint}", weekly)
-        daily = self._advanced(fitted, ridges, week, known, range(1), span)
-        ridges = ridges | solved(fitted, daily, range(1))
-        return lambda example: example.scale.invert(scaled_prices(fitted, ridges, example))
+    def training_days(self, view: View) -> list[date]:
+        """The first days of the past forecasts that a fit on this view learns from, oldest first."""
+        selection = self.plan.selection
+        outlooks = [one for one in (*selection.own, *selection.neighbour_drivers) if one.outlook]
+        thinned = selection.has_neighbours or sum(len(one.outlook) for one in outlooks) > _MANY_COLUMNS
+        # A synthetic outlook is complete only once its last day has been observed.
+        newest = OUTCOME_DAYS if outlooks else 1
+        days = {
+            back: view.first_day - back * DAY for back in range(self.parameters.training_days, newest - 1, -1)
+        }
+        return [
+            day
+            for back, day in days.items()
+            if not thinned or back <= _UNTHINNED_DAYS or day.toordinal() % 4 < 2
+        ]
 
-    def _fit(self, known: Known, span: int) -> Arrays:
-        training = self._training_set(known, span, self.parameters.training_days)
+    def fit(self, training: TrainingSet | None, days: int) -> Arrays:
+        """Empty on a market's first days, when there is nothing to learn from yet."""
         if training is None:
             return {}
-        few = len(training.examples) < _LEAST_DAYS_FOR_NONLINEAR
-        parameters = self.parameters.model_copy(update={"trees": 0, "analogues": False} if few else {})
-        return fit(training, self._settled(training, span, 0), parameters, seed=known.first_day.toordinal())
+        chosen, table = self.parameters, training.table
+        weights = training.weights(chosen.half_life_days)
+        has_day_one = (weights[:, 0] > 0).all(axis=1).any()
+        is_nonlinear = has_day_one and len(weights) >= _LEAST_DAYS_FOR_NONLINEAR
+        with ThreadPoolExecutor(1) as beside:
+            grown = (
+                is_nonlinear and chosen.trees and beside.submit(trees.fit, training, weights, chosen.trees)
+            )
+            fitted = ridges.fit(training, weights, chosen.strictness)
+            pooled = ridges.pooled_correction(fitted, table)
+            if table.has_signals:
+                fitted |= ridges.fit_signals(training, weights, pooled)
+                pooled += ridges.signal_correction(fitted, table, pooled)
+            if self.plan.further.exaa:
+                fitted |= exaa_spread.fit(training, (table["base"] + pooled)[:, 0])
+            if is_nonlinear and chosen.analogues:
+                fitted |= analogues.fit(training, weights)
+            return fitted | (grown.result() if grown else {})
 
-    def _advanced(
-        self, fitted: Arrays, sums: Arrays, then: Known, now: Known, leads: range, span: int
-    ) -> Arrays:
-        """The recursive ridges' `sums` as of `then`, with the days up to `now` added."""
-        age = (now.first_day - then.first_day).days
-        training = self._training_set(now, span, age + max(leads.stop, self._least_days_back))
-        if training is None:
-            return sums
-        new = self._settled(training, span, 0) & ~self._settled(training, span, age)
-        decay = np.float32(0.5 ** (age / self.parameters.half_life_days))
-        return {
-            name: decay * sums[name] + more for name, more in sums_of(fitted, training, new, leads).items()
-        }
+    def predict(self, fit: Fit, view: FeatureTable, days: int) -> Floats:
+        """[lead day, 24], from the features of one forecast."""
+        fitted, table = fit.result, view
+        scaled = table["base"] + (_correction(fitted, table) if fitted else 0.0)
+        if self.plan.further.exaa:
+            scaled[:, 0] = exaa_spread.with_spread(fitted, table, scaled[:, 0])
+        return table.scale.invert(scaled.astype(float))[0]
 
-    def _settled(self, training: TrainingSet, span: int, days_ago: int) -> np.ndarray:
-        """[example, lead day]: whether it could be learnt from so many days ago."""
-        return training.days_back[:, None] - days_ago >= np.maximum(
-            np.arange(1, span + 1), self._least_days_back
-        )
-
-    def _training_set(self, known: Known, span: int, days: int) -> TrainingSet | None:
-        backs, today = range(self._least_days_back, days + 1), known.first_day.toordinal()
-        thinned = self._selection.neighbours or sum(map(len, self.outlook_groups)) > _MANY_COLUMNS
-        views = {
-            back: known.replay(back)
-            for back in backs
-            if not thinned or back <= _UNTHINNED_DAYS or (today - back) % 4 < 2
-        }
-        views = {back: view for back, view in views.items() if view.days_of_prices >= _LEAST_EXAMPLE_DAYS}
-        # Oldest first, since each builds on the outlooks before it and the archive is read in order.
-        examples = [self._example(view, span) for view in reversed(views.values())][::-1]
-        return training_set(known, list(views), examples, self.parameters.half_life_days) if views else None
+    def quarter_shape(self, view: View, days: int, hourly: Floats) -> Floats:
+        return quarter_shape(view, hourly, horizon_slots(view, days) % 24)
 
 
-def _base_forecast(example: FeatureSet) -> Floats:
-    """For the first days of a market, when there is nothing to learn from yet."""
-    scaled = example.base.copy()
-    if example.exaa is not None:
-        scaled[0] = exaa_spread.with_spread(None, example, scaled[0])
-    return example.scale.invert(scaled)
-
-
-def _span(known: Known, days: int) -> int:
-    """Market days to work out: one, or at least seven, so that horizons up to a week share their fits."""
-    needed = int(known.horizon_slots(days)[-1]) // 24 + 1
-    return 1 if needed == 1 else max(needed, OUTLOOK_DAYS)
+def _correction(fitted: Arrays, table: FeatureTable) -> Floats:
+    """What the learners add to the base forecast. The ridges get whatever share the others leave."""
+    by_ridges = ridges.pooled_correction(fitted, table) + ridges.whole_day_correction(fitted, table)
+    correction = by_ridges.copy()
+    correction[:, 1:] *= _LATER_SHARE
+    for learner, share in ((trees, _TREES_SHARE), (analogues, _ANALOGUES_SHARE)):
+        if (own := learner.correction(fitted, table)) is not None:
+            correction[:, 0] += share * (own - by_ridges[:, 0])
+    return (
+        correction + ridges.signal_correction(fitted, table, correction) if table.has_signals else correction
+    )

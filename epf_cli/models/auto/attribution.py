@@ -6,50 +6,57 @@ from functools import cache
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
+from epf_cli.data.view import View
 from epf_cli.features import normals
-from epf_cli.features.drivers import history_of
-from epf_cli.features.outlooks import FREEZING
-from epf_cli.features.selection import PAST_DAYS, PHYSICAL
+from epf_cli.features.drivers import long_history
+from epf_cli.features.megawatts import FREEZING
+from epf_cli.features.selection import PAST_DAYS, PHYSICAL, FurtherInputs
 from epf_cli.features.shapley import shapley_values
 from epf_cli.market.clock import Hours
-from epf_cli.models.auto.context import FeatureContext
+from epf_cli.models.auto.features import further_features, main_features
+from epf_cli.models.auto.situation import Situation
+from epf_cli.models.auto.table import FeatureTable
 from epf_cli.models.base import Drivers
 
 _NAMES = {"load": "demand"}
 
 
-def attribute(now: FeatureContext, prices: Callable[[frozenset[str]], Floats], slots: Hours) -> Drivers:
-    """`prices` forecasts [lead day, 24] with some inputs muted; `slots` picks the horizon from that."""
-    prices, selection = cache(prices), now.selection
-    # The forecast comes first, since neighbours without an outlook are derived from the normals it uses.
-    prices(frozenset())
-    _set_shared_normals(now)
-    muted: frozenset[str] = frozenset()
+def attribute(
+    view: View,
+    situation: Situation,
+    further: FurtherInputs,
+    predict: Callable[[FeatureTable], Floats],
+    slots: Hours,
+) -> Drivers:
+    """`predict` turns features into prices [lead day, 24], and `slots` picks the horizon from those."""
+    situation = _with_shared_normals(situation)
+
+    @cache
+    def prices(as_normal: frozenset[str]) -> Floats:
+        features = main_features(situation, as_normal)
+        return predict(
+            FeatureTable.of([features | further_features(view, further, features["base"], as_normal)])
+        )
+
+    as_normal: frozenset[str] = frozenset()
     contributions: dict[str, Floats] = {}
-    for driver, inputs in (
-        ("exaa", ["exaa"] * bool(selection.exaa or selection.exaa_zones)),
-        *((name, [name]) for name in selection.declared),
-        ("fuel", ["fuel"] * bool(selection.fuels)),
-        ("other forecasts", [name for name in now.drivers if name not in PHYSICAL]),
-        ("temperature", ["temperature"] * (now.temperature is not None)),
-    ):
-        if inputs:
-            contributions[driver] = prices(muted) - prices(muted.union(inputs))
-            muted = muted.union(inputs)
+    for driver, inputs in _minor_drivers(situation, further).items():
+        contributions[driver] = prices(as_normal) - prices(as_normal.union(inputs))
+        as_normal = as_normal.union(inputs)
     # These act through one curve, so the order matters, and each gets its mean over all orders.
-    physical = [name for name in now.drivers if name in PHYSICAL] + ["neighbours"] * bool(
-        selection.neighbours
-    )
-    shares = shapley_values(physical, lambda some: prices(muted.union(physical) - some))
+    physical = [name for name in situation.drivers if name in PHYSICAL]
+    if situation.selection.has_neighbours:
+        physical.append("neighbours")
+    shares = shapley_values(physical, lambda some: prices(as_normal.union(physical) - some))
     contributions |= {_NAMES.get(name, name): share for name, share in shares.items()}
-    normal = prices(muted.union(physical))
+    normal, level = prices(as_normal.union(physical)), situation.now.scale.level
     contributions |= {
         "calendar": normal - normal[:7].mean(),
-        "recent level": np.full(normal.shape, normal[:7].mean() - now.scale.level),
-        "baseline": np.full(normal.shape, now.scale.level),
+        "recent level": np.full(normal.shape, normal[:7].mean() - level),
+        "baseline": np.full(normal.shape, level),
     }
-    levels = {name: values[:, PAST_DAYS:].reshape(2, -1)[:, slots] for name, values in _levels(now).items()}
+    levels = {name: one[:, PAST_DAYS:].reshape(2, -1)[:, slots] for name, one in _levels(situation).items()}
     return Drivers(
         {name: values.ravel()[slots] for name, values in contributions.items()},
         {name: expected for name, (expected, _) in levels.items()},
@@ -57,32 +64,45 @@ def attribute(now: FeatureContext, prices: Callable[[frozenset[str]], Floats], s
     )
 
 
-def _set_shared_normals(now: FeatureContext) -> None:
+def _minor_drivers(situation: Situation, further: FurtherInputs) -> dict[str, list[str]]:
+    """In the order in which they are taken out, each with the names that set it to normal."""
+    found = {"exaa": ["exaa"]} if further.exaa or further.exaa_zones else {}
+    found |= {str(one): [str(one)] for one in further.declared}
+    if further.fuels:
+        found["fuel"] = ["fuel"]
+    if others := [name for name in situation.drivers if name not in PHYSICAL]:
+        found["other forecasts"] = others
+    if situation.temperature is not None:
+        found["temperature"] = ["temperature"]
+    return found
+
+
+def _with_shared_normals(situation: Situation) -> Situation:
     """All explanations compare with one normal. The forecast itself gets by with a cheaper one."""
-    known, days = now.known, len(now.off) - PAST_DAYS
-    for driver in now.selection.drivers:
+    view, drivers = situation.now.view, dict(situation.drivers)
+    days = len(situation.now.off) - PAST_DAYS
+    for driver in situation.selection.drivers:
         if driver.name in PHYSICAL:
-            series = now.drivers[driver.name]
-            usual = normals.normal(
-                driver.name, history_of(known, driver), known.first_day, days, known.market
-            )
+            series = drivers[driver.name]
+            usual = normals.normal(driver.name, long_history(view, driver), view.first_day, days, view.market)
             normal = np.concatenate([series.normal[:PAST_DAYS], usual])
-            now.drivers[driver.name] = replace(
-                series, normal=np.where(np.isnan(normal), series.normal, normal)
-            )
+            drivers[driver.name] = replace(series, normal=np.where(np.isnan(normal), series.normal, normal))
+    return replace(situation, drivers=drivers)
 
 
-def _levels(now: FeatureContext) -> dict[str, Floats]:
+def _levels(situation: Situation) -> dict[str, Floats]:
     """[expected or normal, all days, 24], in MW or degrees Celsius."""
-    own = {name: series for name, series in now.drivers.items() if name in PHYSICAL}
+    own = {name: series for name, series in situation.drivers.items() if name in PHYSICAL}
     levels = {_NAMES.get(name, name): np.array([one.values, one.normal]) for name, one in own.items()}
-    if now.temperature is not None:
-        levels["temperature"] = np.array([now.temperature.values, now.temperature.normal]) - FREEZING
-    if now.neighbours:
+    if situation.temperature is not None:
+        levels["temperature"] = (
+            np.array([situation.temperature.values, situation.temperature.normal]) - FREEZING
+        )
+    if situation.neighbours:
         # The residual load abroad, in megawatts that count as much as the zone's own.
         signed = [
             np.array([one.values, one.normal]) * (1 if name == "load" else -1)
-            for name, one in now.neighbours.items()
+            for name, one in situation.neighbours.items()
         ]
-        levels["neighbours"] = np.sum(signed, axis=0) / (max(now.own_weights.values()) or 1)
+        levels["neighbours"] = np.sum(signed, axis=0) / (max(situation.own_weights.values(), default=1) or 1)
     return levels

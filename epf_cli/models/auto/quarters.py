@@ -3,7 +3,7 @@
 import numpy as np
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.features.regression import or_zero, recency, ridge
 from epf_cli.market.clock import Hours
 
@@ -11,12 +11,12 @@ _DAYS, _RAMP_HALF_LIFE, _PATTERN_HALF_LIFE = 56, 28, 10
 _PRIOR_FLAT_DAYS = 1
 
 
-def quarter_shape(known: Known, hourly: Floats, hours_of_day: Hours) -> Floats:
-    """[hours, 4] for the hourly forecast that starts at `known.start`. Flat if no quarters have been seen."""
-    hours = known.slots(-_DAYS, _DAYS)
-    prices = known.at("price", hours)
+def quarter_shape(view: View, hourly: Floats, hours_of_day: Hours) -> Floats:
+    """[hours, 4] for the hourly forecast that starts at `view.start`. Flat if no quarters have been seen."""
+    hours = view.slots(-_DAYS, _DAYS)
+    prices = view.at("price", hours)
     within, steps = (
-        known.quarter_prices(hours) - prices[..., None],
+        view.quarter_prices(hours) - prices[..., None],
         _steps(prices.ravel()).reshape(_DAYS, 24, -1),
     )
     seen = np.isfinite(within).all(axis=-1) & (np.ptp(within, axis=-1) > 0).any(axis=1, keepdims=True)
@@ -33,7 +33,7 @@ def quarter_shape(known: Known, hourly: Floats, hours_of_day: Hours) -> Floats:
     weights = recency(_DAYS, _PATTERN_HALF_LIFE)[:, None] * seen
     pattern = (weights[..., None] * np.clip(rest, -limit, limit)).sum(axis=0)
     pattern /= weights.sum(axis=0)[:, None] + _PRIOR_FLAT_DAYS
-    before = known.at("price", np.array([known.start - 1]))
+    before = view.at("price", np.array([view.start - 1]))
     shape = _steps(np.concatenate([before, hourly]))[1:] @ ramp + pattern[hours_of_day]
     return shape - shape.mean(axis=1, keepdims=True)
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from epf_cli.data.dataset import Floats
 from epf_cli.features.regression import median_size
-from epf_cli.models.auto.training_set import TrainingSet
-from epf_cli.models.memo import Arrays
+from epf_cli.models.auto.table import FeatureTable, TrainingSet
+from epf_cli.models.base import Arrays
 
 _SETTINGS = {
     "objective": "huber",
@@ -26,43 +26,43 @@ _SETTINGS = {
 }
 
 
-def fit_trees(training: TrainingSet, count: int, seed: int) -> Arrays:
+def fit(training: TrainingSet, weights: Floats, count: int) -> Arrays:
     """The nodes of all trees, a leaf being its own child.
 
     They are kept as arrays because importing LightGBM takes as long as all the rest of a daily forecast.
     """
     import lightgbm
 
-    weights = training.weights[:, 0]
+    weights = weights[:, 0]
     # Adjacent hours are strongly correlated, so every second one is enough to train on.
-    example, hour = np.nonzero(weights * ((training.days_back[:, None] + np.arange(24)) % 2))
-    inputs = _inputs(training.examples[0].names, training.features[example, 0, hour])
-    targets = training.targets[example, 0, hour]
-    settings = _SETTINGS | {"seed": seed, "alpha": median_size(targets)}
-    rows = lightgbm.Dataset(inputs, targets, weight=weights[example, hour])
+    day, hour = np.nonzero(weights * ((training.days_back[:, None] + np.arange(24)) % 2))
+    targets = training.targets[day, 0, hour]
+    settings = _SETTINGS | {"seed": training.view.first_day.toordinal(), "alpha": median_size(targets)}
+    rows = lightgbm.Dataset(_inputs(training.table)[day, hour], targets, weight=weights[day, hour])
     nodes = lightgbm.train(settings, rows, count).trees_to_dataframe().set_index("node_index")
     children = np.array([nodes.index.get_indexer(nodes[side]) for side in ("left_child", "right_child")])
+    split_on = [int(name.removeprefix("Column_")) for name in nodes["split_feature"].fillna("0")]
     return {
-        "roots": np.flatnonzero(nodes["node_depth"] == 1),
-        "children": np.where(children < 0, np.arange(len(nodes)), children),
-        "inputs": np.array(
-            [int(name.removeprefix("Column_")) for name in nodes["split_feature"].fillna("0")]
-        ),
-        "thresholds": nodes["threshold"].to_numpy(float),
-        "values": nodes["value"].to_numpy(float),
+        "tree roots": np.flatnonzero(nodes["node_depth"] == 1),
+        "tree children": np.where(children < 0, np.arange(len(nodes)), children),
+        "tree inputs": np.array(split_on),
+        "tree thresholds": nodes["threshold"].to_numpy(float),
+        "tree values": nodes["value"].to_numpy(float),
     }
 
 
-def trees_prediction(trees: Arrays, names: tuple[str, ...], features: Floats) -> Floats:
-    """[row] from [row, name]."""
-    inputs, rows = _inputs(names, features), np.arange(len(features))[:, None]
-    nodes = np.tile(trees["roots"], (len(features), 1))
-    while (trees["children"][0, nodes] != nodes).any():
-        goes_right = inputs[rows, trees["inputs"][nodes]] > trees["thresholds"][nodes]
-        nodes = trees["children"][goes_right.astype(int), nodes]
-    return trees["values"][nodes].sum(axis=1)
+def correction(fitted: Arrays, table: FeatureTable) -> Floats | None:
+    """[forecast, 24], or None if no trees were fitted."""
+    if "tree roots" not in fitted:
+        return None
+    inputs, children = np.concatenate(_inputs(table)), fitted["tree children"]
+    rows, nodes = np.arange(len(inputs))[:, None], np.tile(fitted["tree roots"], (len(inputs), 1))
+    while (children[0, nodes] != nodes).any():
+        goes_right = inputs[rows, fitted["tree inputs"][nodes]] > fitted["tree thresholds"][nodes]
+        nodes = children[goes_right.astype(int), nodes]
+    return fitted["tree values"][nodes].sum(axis=1).reshape(-1, 24)
 
 
-def _inputs(names: tuple[str, ...], features: Floats) -> Floats:
-    above_zero = features[:, names.index("base")] - features[:, names.index("zero")]
-    return np.column_stack([features, above_zero])
+def _inputs(table: FeatureTable) -> Floats:
+    """[forecast, 24, input]. Trees cannot subtract, so they are also told how far the base is above zero."""
+    return np.dstack([table.values[:, 0], table["base"][:, 0] - table["zero"][:, 0]])

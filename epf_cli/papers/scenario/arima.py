@@ -9,7 +9,7 @@ from statsmodels.tsa.arima.estimators.hannan_rissanen import hannan_rissanen
 from statsmodels.tsa.arima_process import ArmaProcess
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.papers.scenario.base import PaperModel, PaperParameters
 from epf_cli.papers.scenario.preprocessing import VARIANTS, WEEK, Preprocessing
 
@@ -33,7 +33,7 @@ class Arima(PaperModel[ArimaParameters]):
     lookback_hours = (_MOST_WEEKS + 1) * WEEK
     reads_only_prices = True
 
-    def fit(self, steps: Preprocessing, prices: Floats, hours: int, key: str) -> tuple[Floats, Floats]:
+    def train(self, steps: Preprocessing, prices: Floats, hours: int) -> tuple[Floats, Floats]:
         """The autoregressive and the moving-average polynomial."""
         chosen = self.parameters
         series = np.diff(prices, chosen.d)
@@ -54,7 +54,7 @@ class Arima(PaperModel[ArimaParameters]):
         return np.convolve(found.ar_poly.coef, differences), np.real(moving_average)
 
     def extend(
-        self, fitted: tuple[Floats, Floats], steps: Preprocessing, known: Known, prices: Floats, hours: int
+        self, fitted: tuple[Floats, Floats], steps: Preprocessing, view: View, prices: Floats, hours: int
     ) -> Floats:
         autoregressive, moving_average = fitted
         shocks = lfilter(autoregressive, moving_average, prices)

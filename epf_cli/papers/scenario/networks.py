@@ -6,14 +6,14 @@ and give 24 prices for each day ahead. TensorFlow loads only once one of them ru
 
 import threading
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from epf_cli.data.dataset import Floats
-from epf_cli.models.memo import Arrays
+from epf_cli.models.base import Arrays
 from epf_cli.papers.scenario.preprocessing import VARIANTS, WEEK
 from epf_cli.papers.scenario.quiet_keras import load_keras
 from epf_cli.papers.scenario.windows import WindowModel, WindowParameters, Windows, pooled
@@ -61,9 +61,6 @@ class _Architecture:
 class Lstm(WindowModel[LstmParameters]):
     parameter_type: ClassVar[type[LstmParameters]] = LstmParameters
 
-    def learn(self, windows: Windows, targets: Floats, key: str) -> Arrays:
-        return self.memo.recall_saved(key, partial(self._train, windows, targets.astype(np.float32)))
-
     def apply(self, fitted: Arrays, windows: Windows) -> Floats:
         sequences = self._sequences(windows)
         with _ONE_AT_A_TIME:
@@ -71,7 +68,8 @@ class Lstm(WindowModel[LstmParameters]):
             network.set_weights(list(fitted.values()))
             return network.predict_on_batch(sequences)[..., 0]
 
-    def _train(self, windows: Windows, targets: Floats) -> Arrays:
+    def learn(self, windows: Windows, targets: Floats) -> Arrays:
+        targets = targets.astype(np.float32)
         chosen, sequences = self.parameters, self._sequences(windows)
         # Whole weeks decide when to stop, and are no window's target in training. They are spread over the
         # year, since one stretch of it is too like itself to judge by.

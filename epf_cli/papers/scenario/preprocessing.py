@@ -21,7 +21,7 @@ from sktime.transformations.detrend import Deseasonalizer, Detrender
 
 from epf_cli.data.catalogue import FUELS, Kind, kind_of
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View, last_hour
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.features.calendar import OFF, SEASON_COS, SEASON_SIN, WEEKDAY, day_facts
 from epf_cli.market import clock
@@ -54,23 +54,25 @@ class Columns:
     """Whether hindsight shows the weather over the horizon."""
 
     @classmethod
-    def of(cls, known: Known) -> Self:
+    def of(cls, view: View) -> Self:
         """The columns that have a value in the last week."""
-        last_week = known.start - np.arange(1, WEEK + 1)
-        fresh = [name for name in known.columns if np.isfinite(known.at(name, last_week)).any()]
+        last_week = view.start - np.arange(1, WEEK + 1)
+        fresh = [name for name in view.columns if np.isfinite(view.at(name, last_week)).any()]
         weather = tuple(name for name in fresh if kind_of(name) is Kind.WEATHER)
-        lag = min((known.start - 1 - (known.last_hour(name) or 0) for name in weather), default=0)
+        lag = min((view.start - 1 - (last_hour(view, name) or 0) for name in weather), default=0)
         return cls(
             weather,
             tuple(name for name in FUELS if name in fresh),
             min(max(round(lag / 24), 0), _MOST_WEATHER_LAG_DAYS),
-            bool(weather) and known.inputs is Inputs.OBSERVED_WEATHER,
+            bool(weather) and view.inputs is Inputs.OBSERVED_WEATHER,
         )
 
     def describe(self) -> str:
         """For the `basis` column."""
-        weather = "observed-weather" if self.weather_ahead else "past-weather"
-        return "+".join(["prices"] + [weather] * bool(self.weather) + ["fuels"] * bool(self.fuels))
+        words = ["prices"]
+        if self.weather:
+            words.append("observed-weather" if self.weather_ahead else "past-weather")
+        return "+".join([*words, "fuels"] if self.fuels else words)
 
 
 @dataclass(frozen=True)
@@ -86,76 +88,79 @@ class Features:
 class Preprocessing:
     """Imputation, PCA and scaling of the inputs, and both variants of the price."""
 
-    def __init__(self, known: Known, columns: Columns) -> None:
-        self._known = known
-        year = slots_around(known, TRAINING_HOURS, 0)
-        present = np.isfinite(known.at("price", _hours_of(known, year)))
+    def __init__(self, view: View, columns: Columns) -> None:
+        self._view = view
+        year = slots_around(view, TRAINING_HOURS, 0)
+        present = np.isfinite(view.at("price", _hours_of(view, year)))
         if present.sum() < 24 * LEAST_TRAINING_DAYS:
             raise TooLittleHistoryError(
-                f"Too little history: the year before {known.first_day} has {present.sum() // 24} days of "
+                f"Too little history: the year before {view.first_day} has {present.sum() // 24} days of "
                 f"prices to train on, and {LEAST_TRAINING_DAYS} are needed. Add earlier prices with: "
-                f"epf import --market {known.market.name} FILE"
+                f"epf import --market {view.market.name} FILE"
             )
         self.slots = year[present.argmax() :]
         self.price_is_real = present[present.argmax() :]
-        self.prices = filled_prices(known, self.slots)
+        self.prices = filled_prices(view, self.slots)
         self.price_is_constant = not _varies(self.prices.to_numpy())
         self.variants = {variant: _price_steps(variant).fit(self.prices) for variant in VARIANTS}
 
-        hours = _hours_of(known, self.slots)
-        self.fuels = [name for name in columns.fuels if _varies(known.at(name, hours))]
+        hours = _hours_of(view, self.slots)
+        self.fuels = [name for name in columns.fuels if _varies(view.at(name, hours))]
         if self.fuels:
-            self._fuel_scaler = StandardScaler().fit(self._carried_fuels(known, hours))
-        self.weather = [name for name in columns.weather if _varies(known.at(name, hours[::_DONOR_STRIDE]))]
+            self._fuel_scaler = StandardScaler().fit(self._carried_fuels(view, hours))
+        self.weather = [name for name in columns.weather if _varies(view.at(name, hours[::_DONOR_STRIDE]))]
         if self.weather:
-            weather = known.table(self.weather, hours).to_numpy()
+            weather = self._weather_at(view, hours)
             self._imputer = make_pipeline(StandardScaler(), KNNImputer()).fit(weather[::_DONOR_STRIDE])
             self._training_weather = self._imputer.transform(weather)
             self.pca = PCA(_VARIANCE_KEPT, svd_solver="full").fit(self._training_weather)
 
     @cached_property
     def training_features(self) -> Features:
-        return self.features(self._known, self.slots)
+        return self.features(self._view, self.slots)
 
-    def features(self, known: Known, slots: pd.RangeIndex) -> Features:
-        """The inputs as `known` shows them. What it does not show takes its training mean."""
-        hours = _hours_of(known, slots)
+    def features(self, view: View, slots: pd.RangeIndex) -> Features:
+        """The inputs as `view` shows them. What it does not show takes its training mean."""
+        hours = _hours_of(view, slots)
         fuels = weather = np.empty((len(slots), 0))
         if self.fuels:
-            fuels = np.nan_to_num(self._fuel_scaler.transform(self._carried_fuels(known, hours)))
+            fuels = np.nan_to_num(self._fuel_scaler.transform(self._carried_fuels(view, hours)))
         if self.weather:
             imputed = (
                 self._training_weather
                 if slots is self.slots
-                else self._imputer.transform(known.table(self.weather, hours).to_numpy())
+                else self._imputer.transform(self._weather_at(view, hours))
             )
             # One scale for all components, so that the minor ones stay minor.
             weather = self.pca.transform(imputed) / np.sqrt(self.pca.explained_variance_[0])
-        return Features(_calendar(known, slots), fuels, weather)
+        return Features(_calendar(view, slots), fuels, weather)
 
-    def _carried_fuels(self, known: Known, hours: Hours) -> Floats:
+    def _weather_at(self, view: View, hours: Hours) -> Floats:
+        return np.column_stack([view.at(name, hours) for name in self.weather])
+
+    def _carried_fuels(self, view: View, hours: Hours) -> Floats:
         closes = []
         for name in self.fuels:
-            quoted = np.append(-1, known.hours_with_values(name))
-            closes.append(known.at(name, quoted[quoted.searchsorted(hours, side="right") - 1]))
+            quoted = np.append(-1, view.hours_with_values(name))
+            closes.append(view.at(name, quoted[quoted.searchsorted(hours, side="right") - 1]))
         return np.column_stack(closes)
 
 
-def slots_around(known: Known, before: int, after: int) -> pd.RangeIndex:
-    """The numbers of so many slots before the first hour to forecast, and so many from it on."""
-    start = int(slot_numbers(known, np.array([known.start]))[0])
+def slots_around(view: View, before: int, after: int) -> pd.RangeIndex:
+    """The numbers of `before` slots up to the first hour to forecast, and of `after` slots from it on."""
+    start = int(slot_numbers(view, np.array([view.start]))[0])
     return pd.RangeIndex(start - before, start + after)
 
 
-def slot_numbers(known: Known, hours: Hours) -> Hours:
+def slot_numbers(view: View, hours: Hours) -> Hours:
     """For hours of the horizon."""
-    days = int(hours[-1] - known.start) // 24 + 3
-    return 24 * known.first_day.toordinal() + clock.slot_of_hours(known.slots(0, days), hours)
+    days = int(hours[-1] - view.start) // 24 + 3
+    return 24 * view.first_day.toordinal() + clock.slot_of_hours(view.slots(0, days), hours)
 
 
-def filled_prices(known: Known, slots: pd.RangeIndex) -> pd.Series:
+def filled_prices(view: View, slots: pd.RangeIndex) -> pd.Series:
     """A gap takes the same hour of the day before or, failing that, of a day after or the nearest hour."""
-    prices = pd.Series(known.at("price", _hours_of(known, slots)), slots)
+    prices = pd.Series(view.at("price", _hours_of(view, slots)), slots)
     if prices.hasnans:
         hour = slots.to_numpy() % 24
         prices = prices.groupby(hour).ffill().groupby(hour).bfill().ffill().bfill()
@@ -179,14 +184,14 @@ def _days_of(slots: pd.RangeIndex) -> tuple[date, int, Hours]:
     return date.fromordinal(first), slots[-1] // 24 - first + 1, slots.to_numpy() - 24 * first
 
 
-def _hours_of(known: Known, slots: pd.RangeIndex) -> Hours:
+def _hours_of(view: View, slots: pd.RangeIndex) -> Hours:
     first, days, places = _days_of(slots)
-    return clock.slots(first, days, known.market.timezone).ravel()[places]
+    return clock.slots(first, days, view.market.timezone).ravel()[places]
 
 
-def _calendar(known: Known, slots: pd.RangeIndex) -> Floats:
+def _calendar(view: View, slots: pd.RangeIndex) -> Floats:
     first, days, places = _days_of(slots)
-    facts = day_facts(known.market.holidays, first, days)[places // 24]
+    facts = day_facts(view.market.holidays, first, days)[places // 24]
     hour, weekday = 2 * np.pi * (places % 24) / 24, 2 * np.pi * facts[:, WEEKDAY] / 7
     cycles = [np.sin(hour), np.cos(hour), np.sin(weekday), np.cos(weekday)]
     season = _SEASON_WEIGHT * facts[:, [SEASON_SIN, SEASON_COS]]

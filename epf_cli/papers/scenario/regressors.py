@@ -30,7 +30,7 @@ class Regressor(WindowModel[P]):
     def estimator(self) -> BaseEstimator:
         """Not fitted yet."""
 
-    def learn(self, windows: Windows, targets: Floats, key: str) -> Any:
+    def learn(self, windows: Windows, targets: Floats) -> Any:
         return self.estimator().fit(np.concatenate(day_rows(windows)), targets.reshape(-1, 24))
 
     def apply(self, fitted: Any, windows: Windows) -> Floats:
@@ -71,10 +71,10 @@ class KnnParameters(WindowParameters):
 class Knn(Regressor[KnnParameters]):
     parameter_type = KnnParameters
 
-    def learn(self, windows: Windows, targets: Floats, key: str) -> Any:
+    def learn(self, windows: Windows, targets: Floats) -> Any:
         if (rows := targets.size // 24) < self.parameters.n_neighbors:
             raise TooLittleHistoryError(f"Too little history: it allows n_neighbors up to {rows}.")
-        return super().learn(windows, targets, key)
+        return super().learn(windows, targets)
 
     def estimator(self) -> BaseEstimator:
         return KNeighborsRegressor(self.parameters.n_neighbors, weights=self.parameters.weights)

@@ -11,7 +11,7 @@ from pydantic import Field
 from sktime.split import SlidingWindowSplitter
 
 from epf_cli.data.dataset import Floats
-from epf_cli.data.view import Known
+from epf_cli.data.view import View
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.papers.scenario.base import PaperModel, PaperParameters
 from epf_cli.papers.scenario.preprocessing import WEEK, Features, Preprocessing, slots_around
@@ -53,14 +53,14 @@ class WindowModel(PaperModel[P]):
     """Learns all hours ahead at once, from strided windows."""
 
     @abstractmethod
-    def learn(self, windows: Windows, targets: Floats, key: str) -> Any:
+    def learn(self, windows: Windows, targets: Floats) -> Any:
         """`targets` is [window, hours ahead]. The oldest window comes first."""
 
     @abstractmethod
     def apply(self, fitted: Any, windows: Windows) -> Floats:
         """The targets that are expected."""
 
-    def fit(self, steps: Preprocessing, prices: Floats, hours: int, key: str) -> Any:
+    def train(self, steps: Preprocessing, prices: Floats, hours: int) -> Any:
         splitter = SlidingWindowSplitter(fh=hours, window_length=WEEK, step_length=self.parameters.stride)
         cutoffs = splitter.get_cutoffs(pd.RangeIndex(len(prices)))
         # Moved so that the last window ends with the newest price.
@@ -72,10 +72,10 @@ class WindowModel(PaperModel[P]):
                 f"{(WEEK + hours) // 24} days without long gaps to train on. Add more with: epf import FILE"
             )
         windows = self._windows(prices[rows[:, :WEEK]], steps.training_features, rows)
-        return self.learn(windows, (prices[rows[:, WEEK:]] - windows.base) / windows.spread, key)
+        return self.learn(windows, (prices[rows[:, WEEK:]] - windows.base) / windows.spread)
 
-    def extend(self, fitted: Any, steps: Preprocessing, known: Known, prices: Floats, hours: int) -> Floats:
-        features = steps.features(known, slots_around(known, WEEK, hours))
+    def extend(self, fitted: Any, steps: Preprocessing, view: View, prices: Floats, hours: int) -> Floats:
+        features = steps.features(view, slots_around(view, WEEK, hours))
         windows = self._windows(prices[None], features, np.arange(WEEK + hours)[None])
         return (windows.base + windows.spread * self.apply(fitted, windows))[0]
 
@@ -86,8 +86,8 @@ class WindowModel(PaperModel[P]):
         # Training must go without what the forecast will have to go without.
         fuels[:, WEEK:] = fuels[:, WEEK - 1 : WEEK]
         fuels *= _PAST_INPUT_WEIGHT
-        if not self.columns.weather_ahead:
-            weather[:, WEEK - 24 * self.columns.weather_lag_days :] = 0
+        if not self.plan.columns.weather_ahead:
+            weather[:, WEEK - 24 * self.plan.columns.weather_lag_days :] = 0
             weather *= _PAST_INPUT_WEIGHT
         base, spread = np.zeros((len(rows), rows.shape[1] - WEEK)), np.ones((len(rows), 1))
         if self.parameters.relative:
@@ -95,7 +95,7 @@ class WindowModel(PaperModel[P]):
             spread = np.hypot(prices.std(axis=1, keepdims=True), _LEAST_SPREAD)
             prices = (prices - prices.mean(axis=1, keepdims=True)) / spread
             fuels -= fuels[:, -1:]
-            if self.columns.weather_ahead:
+            if self.plan.columns.weather_ahead:
                 weather -= weather[:, :WEEK].mean(axis=1, keepdims=True)
         return Windows(
             prices, np.concatenate([calendar, fuels, weather], axis=2), base, spread, rows[:, WEEK:]
@@ -103,5 +103,5 @@ class WindowModel(PaperModel[P]):
 
 
 def pooled(values: Floats, hours: int) -> Floats:
-    """Means over so many hours, along the second axis."""
+    """Means over `hours` hours, along the second axis."""
     return values.reshape(len(values), -1, hours, *values.shape[2:]).mean(axis=2)

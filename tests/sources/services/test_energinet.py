@@ -8,7 +8,7 @@ import pytest
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
-from epf_cli.data.view import published_at
+from epf_cli.data.view import last_hour, published_at
 from epf_cli.market import clock
 from epf_cli.sources.services.base import Scope
 from epf_cli.sources.services.fetching import fetch_markets
@@ -79,4 +79,4 @@ def test_it_is_not_asked_where_gas_is_imported_or_prices_are_not_in_euros(epf, s
 def test_a_past_forecast_sees_a_gas_day_no_sooner_than_a_live_one_would_have(epf, services):
     epf("fetch", *GAS, "--from", "2026-09-14")
     known = published_at(load(Store(Cache(epf.cache))), pd.Timestamp("2026-10-07 11:30", tz="CET"))
-    assert clock.hour_start(known.last_hour("gas_price")) == pd.Timestamp("2026-10-05 23:00", tz="CET")
+    assert clock.hour_start(last_hour(known, "gas_price")) == pd.Timestamp("2026-10-05 23:00", tz="CET")

@@ -10,7 +10,7 @@ import pytest
 import epf_cli
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
-from epf_cli.forecasting import saved_state
+from epf_cli.forecasting.memo import SavedMemo, code_version
 from tests.models import chronos_stand_in
 from tests.support import ROOT, prices
 
@@ -20,14 +20,14 @@ def is_reused(tmp_path):
     """Whether a new process finds what the last call saved."""
 
     def ask():
-        saved_state._version.cache_clear()
+        code_version.cache_clear()
         computed = []
-        memo = saved_state.SavedMemo(Store(Cache(tmp_path / "cache")))
-        memo.recall_saved("key", lambda: computed.append(True) or {"values": np.ones(1)})
+        memo = SavedMemo(Store(Cache(tmp_path / "cache")))
+        memo.recall("key", lambda: computed.append(True) or {"values": np.ones(1)})
         return not computed
 
     yield ask
-    saved_state._version.cache_clear()
+    code_version.cache_clear()
 
 
 def test_another_version_of_a_library(is_reused, tmp_path, monkeypatch):
