@@ -18,6 +18,7 @@ from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.features import calendar, exaa
 from epf_cli.features.drivers import above_recent
+from epf_cli.features.lone_prices import without_lone_prices
 from epf_cli.features.merit_order import merit_order
 from epf_cli.features.neighbours import neighbour_prices
 from epf_cli.features.regression import or_zero
@@ -219,7 +220,7 @@ def _neighbours(situation: Situation, fundamentals: Fundamentals, as_normal: boo
         "home.since_yesterday": home[now.coming] - home[YESTERDAY],
     }
     if zones:
-        theirs = now.scale.apply(neighbour_prices(now.view, zones))
+        theirs = without_lone_prices(now.scale.apply(neighbour_prices(now.view, zones)))
         spreads = or_zero(theirs - now.prices[-len(theirs) :]).clip(-_WIDEST_SPREAD, _WIDEST_SPREAD)
         spreads = np.zeros_like(spreads) if as_normal else spreads - spreads.mean()
         features |= {

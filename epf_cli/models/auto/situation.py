@@ -13,6 +13,7 @@ from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.features import calendar
 from epf_cli.features.drivers import DriverSeries, Expectations, above_recent, own_drivers
+from epf_cli.features.lone_prices import without_lone_prices
 from epf_cli.features.megawatts import FREEZING
 from epf_cli.features.merit_order import DAYS_READ, HOME, Observations, observations
 from epf_cli.features.neighbours import neighbour_drivers
@@ -41,7 +42,7 @@ class PricesAndCalendar:
     days: int
     scale: StickyScale
     prices: Floats
-    """Scaled, for the past days."""
+    """Of the past days, scaled, and with lone values bounded."""
     facts: Floats
     """The calendar's."""
 
@@ -49,7 +50,8 @@ class PricesAndCalendar:
     def of(cls, view: View, days: int) -> Self:
         scale, first_day = StickyScale.as_of(view), view.first_day - PAST_DAYS * DAY
         facts = calendar.day_facts(view.market.holidays, first_day, PAST_DAYS + days + _DAYS_BEYOND)
-        return cls(view, days, scale, scale.apply(view.at("price", view.slots(-PAST_DAYS, PAST_DAYS))), facts)
+        prices = without_lone_prices(scale.apply(view.at("price", view.slots(-PAST_DAYS, PAST_DAYS))))
+        return cls(view, days, scale, prices, facts)
 
     @property
     def coming(self) -> slice:

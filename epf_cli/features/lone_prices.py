@@ -1,0 +1,48 @@
+"""Bounding the influence of any one hour's price.
+
+No check can tell every wrong price from a real one, and the last known hour weighs heavily on tomorrow. So
+each price is winsorised before a feature is made of it, as in a Hampel filter. With r the price less the
+usual price of its hour,
+
+    r(t) is kept within [min(r(t-1), r(t+1)) - margin, max(r(t-1), r(t+1)) + margin].
+
+A change that lasts two hours or more passes whole, since each of its hours has a neighbour that bears it out.
+"""
+
+import numpy as np
+
+from epf_cli.data.column import Floats
+from epf_cli.features.regression import or_zero
+
+_SHAPE_DAYS, _STEP_DAYS = 14, 28
+# The margins, in median steps from one hour to the next. That of the last hour is narrower, since it weighs
+# most: at 3, a wrong price at 23:00 still moved the German base of the next day by up to 26 EUR/MWh in 2023.
+_MARGIN, _MARGIN_AT_AN_END = 2.5, 1.5
+
+
+def without_lone_prices(prices: Floats) -> Floats:
+    """[days, 24] of scaled prices, in which none stands out far from both hours beside it.
+
+    >>> prices = np.zeros((30, 24))
+    >>> prices[-1, 5], prices[-1, 21:] = 9, 2
+    >>> without_lone_prices(prices)[-1, [5, 21, 22, 23]]
+    array([0., 2., 2., 2.])
+    """
+    usual = or_zero(_median(prices[-_SHAPE_DAYS:]))
+    rest = (prices - usual).ravel()
+    steps = np.abs(np.diff(rest, prepend=np.nan)).reshape(prices.shape)
+    step_into = _median(steps[-_STEP_DAYS:])
+    inside = _MARGIN * np.fmax(step_into, np.roll(step_into, -1))
+    # An hour with one neighbour, such as the last, comes second. A wrong neighbour then cannot drag it along.
+    for at_an_end in (False, True):
+        before, after = np.append(np.nan, rest[:-1]), np.append(rest[1:], np.nan)
+        margins = np.tile(_MARGIN_AT_AN_END * step_into if at_an_end else inside, len(prices))
+        bounded = np.clip(rest, np.fmin(before, after) - margins, np.fmax(before, after) + margins)
+        rest = np.where((np.isnan(before + after) == at_an_end) & ~np.isnan(bounded), bounded, rest)
+    return rest.reshape(prices.shape) + usual
+
+
+def _median(days: Floats) -> Floats:
+    """Of each hour, leaving out gaps. `np.nanmedian` takes ten times as long."""
+    ordered, counts, hours = np.sort(days, axis=0), np.isfinite(days).sum(axis=0), np.arange(days.shape[1])
+    return (ordered[(counts - 1) // 2, hours] + ordered[counts // 2, hours]) / 2
