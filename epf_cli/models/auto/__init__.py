@@ -32,8 +32,9 @@ _LEAST_DAYS_FOR_NONLINEAR = 365
 _UNTHINNED_DAYS, _MANY_COLUMNS = 380, 40
 # Of lead day 1. On later days the weather's error drowns what these two could add.
 _TREES_SHARE, _ANALOGUES_SHARE = 0.2, 0.3
-# After lead day 1, part of what the ridges learn belongs to a past regime of prices.
-_LATER_SHARE = 0.75
+# After lead day 1, the ridges' correction of a day's shape holds, but most of that of its level does not. The
+# level errors of a week go together, so three years have few of them, and they teach those years' drift.
+_LATER_SHAPE_SHARE, _LATER_LEVEL_SHARE = 0.9, 0.3
 
 
 class AutoParameters(Parameters):
@@ -145,7 +146,8 @@ def _correction(fitted: Arrays, table: FeatureTable) -> Floats:
     """What the learners add to the base forecast. The ridges get whatever share the others leave."""
     by_ridges = ridges.pooled_correction(fitted, table) + ridges.whole_day_correction(fitted, table)
     correction = by_ridges.copy()
-    correction[:, 1:] *= _LATER_SHARE
+    level = by_ridges[:, 1:].mean(axis=2, keepdims=True)
+    correction[:, 1:] = _LATER_LEVEL_SHARE * level + _LATER_SHAPE_SHARE * (by_ridges[:, 1:] - level)
     for learner, share in ((trees, _TREES_SHARE), (analogues, _ANALOGUES_SHARE)):
         if (own := learner.correction(fitted, table)) is not None:
             correction[:, 0] += share * (own - by_ridges[:, 0])
