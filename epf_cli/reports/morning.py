@@ -1,5 +1,6 @@
 """The morning's findings for one market: as a page, in the terminal and as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property, partial
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from epf_cli.dispatch.earnings import Earnings
+    from epf_cli.dispatch.planning import Plan
+    from epf_cli.dispatch.state import SettledDay
 
 _POWER_COLOURS = {"demand": "#52606d", "wind": "#1a9c8b", "solar": "#e8a317"}
 _STORIES_TOLD = 3
@@ -50,6 +53,9 @@ class Morning:
     notes: list[str] = field(default_factory=list)
     label: str = ""
     alerts: list[dict[str, Any]] = field(default_factory=list)
+    plans: "Sequence[Plan]" = ()
+    settled: "Sequence[SettledDay]" = ()
+    """What `schedule` and `settlement` tell of."""
     schedule: Report | None = None
     """Of the market's assets. Its first block is the verdict."""
     unknown_states: list[str] = field(default_factory=list)
