@@ -16,7 +16,6 @@ from epf_cli.market.zones import Market
 
 # What each kind of hindsight reveals, and for how many lead days.
 _HINDSIGHT: dict[Inputs, dict[Kind, int]] = {
-    Inputs.AS_ISSUED: {},
     Inputs.TSO_FORECASTS: {Kind.LOAD_FORECAST: 1, Kind.DAY_AHEAD_FORECAST: 1},
     Inputs.OBSERVED_WEATHER: {Kind.WEATHER: MOST_DAYS},
 }
@@ -67,7 +66,7 @@ class Policy:
     def end(self, publication: Publication, market: Market, issued: datetime, first_day: date) -> int:
         """A column's first hour that is not due, hindsight included."""
         end = self.due_end(publication, market, issued, first_day)
-        days = _HINDSIGHT[self.inputs].get(publication.kind)
+        days = self.inputs is not Inputs.AS_ISSUED and _HINDSIGHT[self.inputs].get(publication.kind)
         return max(end, self.day_start(market, issued, first_day, days)) if days else end
 
     def due_end(self, publication: Publication, market: Market, issued: datetime, first_day: date) -> int:

@@ -142,18 +142,23 @@ class OutlookArchive:
         if not (runs and columns and hours.size):
             return Outlook({}, {})
         places, first, end = list(map(self.columns.index, columns)), hours.min(), hours.max() + 1
-        values, issued = np.full((2, end - first, len(columns)), np.nan)
+        values, issued = np.full((2, len(columns), end - first), np.nan)
+        wanted = np.arange(first, end)
         for run in map(self.run, reversed(runs)):
-            within = slice(*run.hours.searchsorted((first, end)))
-            rows = run.hours[within] - first
-            held = values[rows]
-            if (gaps := np.isnan(held)).any():
-                values[rows] = np.where(gaps, run.values[within][:, places], held)
-                issued[rows] = np.where(gaps, clock.hour_number(run.issued), issued[rows])
-                if not np.isnan(values).any():
-                    break
-        values = values.T[:, hours - first]
-        leads = np.where(np.isnan(values), np.nan, hours - issued.T[:, hours - first])
+            # Older runs are asked only for the hours that still have a gap, and seldom reach any.
+            low, high = wanted.searchsorted((run.hours[0], run.hours[-1] + 1))
+            if low == high:
+                continue
+            start, stop = run.hours.searchsorted((first, end))
+            theirs = np.full(values.shape, np.nan)
+            theirs[:, run.hours[start:stop] - first] = run.values[start:stop].take(places, axis=1).T
+            gaps = np.isnan(values)
+            np.copyto(values, theirs, where=gaps)
+            np.copyto(issued, clock.hour_number(run.issued), where=gaps)
+            if not len(wanted := first + np.flatnonzero(np.isnan(values.sum(axis=0)))):
+                break
+        values, issued = values.take(hours - first, axis=1), issued.take(hours - first, axis=1)
+        leads = np.where(np.isnan(values), np.nan, hours - issued)
         filled = np.flatnonzero(~np.isnan(values).reshape(len(columns), -1).all(axis=1)).tolist()
         return Outlook({columns[i]: values[i] for i in filled}, {columns[i]: leads[i] for i in filled})
 

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,15 +15,14 @@ from epf_cli.market.choices import MOST_DAYS
 _SPELLING = re.compile(r"D\s*(?:([+-])\s*(\d{1,2}))?\s+([01]?\d|2[0-3]):([0-5]\d)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Daily:
-    """A whole delivery day is published at once: so many days before it, at this market time."""
+class Daily(NamedTuple):
+    """A whole delivery day is published at once: `days_before` days before it, `at` this market time."""
 
     days_before: int
     at: time
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str) -> "Daily":
         """From the field's spelling: `D-1 10:00` is ten o'clock on the day before delivery."""
         match = _SPELLING.fullmatch(text.strip())
         if not match or int(match[2] or 0) > MOST_DAYS:
@@ -49,15 +47,14 @@ class Daily:
         return pd.DatetimeIndex(each, dtype="datetime64[us, UTC]")[np.asarray(places)]
 
 
-# Every zone's view of a day asks the same.
-@lru_cache(256)
+# Every zone and column asks the same, for each of a thousand past days.
+@lru_cache(2**14)
 def _daily_end(schedule: Daily, instant: datetime, timezone: str) -> int:
     return clock.first_hour(schedule.first_unpublished_day(instant, timezone), timezone)
 
 
-@dataclass(frozen=True)
-class Rolling:
-    """Each hour is published on its own, so long after it ends."""
+class Rolling(NamedTuple):
+    """Each hour is published on its own, a `delay` after it ends."""
 
     delay: timedelta
 

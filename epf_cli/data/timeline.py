@@ -64,12 +64,12 @@ class Timeline:
     def fingerprint(self, day: date) -> str:
         """A hash that is the same for two days only if their views, and all earlier ones, show the same."""
         view = self.view_on(day)
-        parts: list[Hashable] = [self._rules, view.start]
+        parts = [f"{self._rules} {view.start}"]
         for zone in _zones(view):
             snapshot, runs = zone._snapshot, zone._runs
-            parts.append(sum(snapshot.column(name).hash_before(zone._end(name)) for name in zone._held))
-            parts += [len(runs), snapshot.data.archive.fingerprint(runs.stop)]
-        return hashlib.sha256(repr(parts).encode()).hexdigest()
+            values = sum(snapshot.column(name).hash_before(zone._end(name)) for name in zone._held)
+            parts.append(f"{values} {len(runs)} {snapshot.data.archive.fingerprint(runs.stop)}")
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
     @cached_property
     def identity(self) -> Hashable:

@@ -215,7 +215,7 @@ class View:
         return end
 
     def _first_hidden_hour(self, column: str) -> int:
-        policy, market = self._policy, self.market
+        policy, market = self._policy, self._snapshot.data.market
         if policy.arrival is Arrival.HELD:
             return NO_END
         if policy.arrival is Arrival.RECORDED and self._snapshot.is_as_recorded(column):

@@ -14,14 +14,15 @@ import numpy as np
 from epf_cli.data.column import Floats
 from epf_cli.features.regression import or_zero
 
-_SHAPE_DAYS, _STEP_DAYS = 14, 28
+# The days that are bounded, since older ones weigh little, and those that give the usual price and step.
+_DAYS, _SHAPE_DAYS, _STEP_DAYS = 8, 14, 28
 # The margins, in median steps from one hour to the next. That of the last hour is narrower, since it weighs
 # most: at 3, a wrong price at 23:00 still moved the German base of the next day by up to 26 EUR/MWh in 2023.
 _MARGIN, _MARGIN_AT_AN_END = 2.5, 1.5
 
 
 def without_lone_prices(prices: Floats) -> Floats:
-    """[days, 24] of scaled prices, in which none stands out far from both hours beside it.
+    """[days, 24] of scaled prices, in which no recent one stands out far from both hours beside it.
 
     >>> prices = np.zeros((30, 24))
     >>> prices[-1, 5], prices[-1, 21:] = 9, 2
@@ -29,17 +30,20 @@ def without_lone_prices(prices: Floats) -> Floats:
     array([0., 2., 2., 2.])
     """
     usual = or_zero(_median(prices[-_SHAPE_DAYS:]))
-    rest = (prices - usual).ravel()
-    steps = np.abs(np.diff(rest, prepend=np.nan)).reshape(prices.shape)
-    step_into = _median(steps[-_STEP_DAYS:])
+    rest = (prices[-_STEP_DAYS:] - usual).ravel()
+    step_into = _median(np.abs(rest - np.append(np.nan, rest[:-1])).reshape(-1, 24))
+    rest = rest[-24 * _DAYS :].reshape(-1, 24)
     inside = _MARGIN * np.fmax(step_into, np.roll(step_into, -1))
     # An hour with one neighbour, such as the last, comes second. A wrong neighbour then cannot drag it along.
     for at_an_end in (False, True):
-        before, after = np.append(np.nan, rest[:-1]), np.append(rest[1:], np.nan)
-        margins = np.tile(_MARGIN_AT_AN_END * step_into if at_an_end else inside, len(prices))
-        bounded = np.clip(rest, np.fmin(before, after) - margins, np.fmax(before, after) + margins)
+        padded = np.concatenate([[np.nan], rest.ravel(), [np.nan]])
+        before, after = padded[:-2].reshape(rest.shape), padded[2:].reshape(rest.shape)
+        margins = _MARGIN_AT_AN_END * step_into if at_an_end else inside
+        bounded = np.minimum(
+            np.maximum(rest, np.fmin(before, after) - margins), np.fmax(before, after) + margins
+        )
         rest = np.where((np.isnan(before + after) == at_an_end) & ~np.isnan(bounded), bounded, rest)
-    return rest.reshape(prices.shape) + usual
+    return np.concatenate([prices[:-_DAYS], rest + usual])
 
 
 def _median(days: Floats) -> Floats:

@@ -29,7 +29,7 @@ def megawatts(view: View, parts: Parts, hours: Hours) -> Floats:
         values = view.at(forecast, hours)
         missing = np.isnan(values)
         values[missing] = view.at(measured, hours[missing])
-        if len(parts) > 1 and missing.any():
+        if len(parts) > 1 and np.isnan(values.flat[:1]).any():
             # A country's first offshore farm must not turn all the wind before it into a gap.
             firsts = np.concatenate([view.hours_with_values(column)[:1] for column in (measured, forecast)])
             values[hours < firsts.min(initial=hours.max() + 1)] = 0

@@ -1,12 +1,15 @@
 """The supply curve of the last seven weeks, by Gaussian process regression of price on residual load.
 
-The covariance is a linear kernel plus five kernels of the form
+The forecast is the posterior mean K*(K + N)^-1 p of the prices p that are read, where K is the covariance
+among their hours, K* that with the hours to come, and N the noise (Rasmussen and Williams, Gaussian Processes
+for Machine Learning, 2006, equation 2.23). Two hours' covariance is a linear kernel plus five of the form
 
-    size * size' * exp(-decay . time apart) / (1 + distance . squared differences in the traits),
+    size * size' * exp(-decay . time apart) / (1 + distance . squared differences in the traits)
 
-each a rational quadratic kernel in an hour's traits times an exponential one in time. Unlike a regression,
-this does not mistake a dear week for a steep curve. Sizes and noise are heteroscedastic: their logarithms
-are linear in a few signs of volatility, with the coefficients `growth`.
+An hour's traits are its residual load, the ramp around it, and the like. So hours count as alike if they
+were near in time and the system was in a like state. Unlike a regression, this does not mistake a dear week
+for a steep curve. Sizes and noise vary from hour to hour: their logarithms are linear in a few signs of
+volatility, with the coefficients `growth`.
 
 The hyperparameters are in merit_order.json, which `python -m scripts.fit_merit_order` writes.
 """
@@ -34,7 +37,8 @@ Weights = Mapping[str, float]
 Traits = list[tuple[str, Floats]]
 """Pairs of a name and a value for each hour of the grid. All drivers of the user's are named `other`."""
 
-# Going back from yesterday: for so many days, one hour in so many. Adjacent hours tell much the same.
+# Going back from yesterday: a number of days, and every how many hours of them one is read.
+# Adjacent hours tell much the same.
 _THINNING = ((2, 1), (5, 2), (14, 3), (28, 6))
 DAYS_READ = sum(days for days, _ in _THINNING)
 _NOISE_OF_A_GAP = 1e6
@@ -80,7 +84,7 @@ def observations(
     frost: Floats,
     days: int,
 ) -> Observations:
-    """For a forecast of so many days. `past_prices` are scaled, and NaN in hours not to learn from.
+    """For a forecast of `days` days. `past_prices` are scaled, and NaN in hours not to learn from.
 
     The rest goes on into the days to come: `off` and `frost`, which is in degrees, by the day, and the others
     by the hour.
@@ -108,7 +112,14 @@ def _daily_spikes(prices: Floats) -> Floats:
 
 
 def merit_order(seen: Observations) -> Floats:
-    """The posterior mean of the scaled prices to come: [days, 24]."""
+    """The posterior mean of the scaled prices to come: [days, 24].
+
+    >>> residual_load = np.sin(np.arange(52 * 24) / 17).reshape(52, 24)
+    >>> prices, zeros = 0.5 * residual_load, np.zeros(52)
+    >>> expected = merit_order(observations(prices[:49], residual_load, {}, zeros, zeros, days=1))
+    >>> bool(np.abs(expected - prices[49]).max() < 0.05)
+    True
+    """
     return _fitted_process().predict(seen) + seen.daily_spikes
 
 
@@ -136,18 +147,22 @@ class GaussianProcess:
 
     def kernels(self, seen: Observations, traits: Traits) -> Iterator[Floats]:
         """Each kernel as [hour, hour read], in one array that the next overwrites."""
-        grid = seen.grid
-        ones, divisors = np.ones(len(grid.hours)), np.empty((len(grid.hours), grid.read), np.float32)
-        for kernel, in_time in zip(
-            self.hyperparameters["kernels"].values(), self._in_time(grid), strict=True
-        ):
-            places = weighted_traits(kernel["distance"], traits, 0.5)
-            sizes = kernel["size"] * np.exp(weighted_sum(kernel["growth"], seen.volatility))
-            # 1 + |a - b|^2 = (1/2 + |a|^2) + (1/2 + |b|^2) - 2ab, so one product of matrices gives all pairs.
-            own = 0.5 + (places**2).sum(axis=0)
-            sides = np.array([[*(-2 * places), own, ones], [*places, ones, own]]) / sizes
-            left, right = sides.astype(np.float32)
-            np.matmul(left.T, right[:, : grid.read], out=divisors)
+        grid, kernels = seen.grid, self.hyperparameters["kernels"].values()
+        names, values = zip(*traits, strict=True)
+        roots = np.sqrt([[kernel["distance"].get(name, 0) for name in names] for kernel in kernels])
+        growths = np.array(
+            [[kernel["growth"].get(name, 0) for name in seen.volatility] for kernel in kernels]
+        )
+        sizes = np.exp(growths @ np.array(list(seen.volatility.values())))
+        sizes *= np.array([[kernel["size"]] for kernel in kernels])
+        # 1 + |a - b|^2 = (1/2 + |a|^2) + (1/2 + |b|^2) - 2ab, so one product of matrices gives all pairs.
+        places = roots[:, :, None].astype(np.float32) * np.array(values, np.float32)
+        own, inverse = 0.5 + (places**2).sum(axis=1, keepdims=True), 1 / sizes[:, None].astype(np.float32)
+        left = np.concatenate([-2 * places, own, np.ones_like(own)], axis=1) * inverse
+        right = (np.concatenate([places, np.ones_like(own), own], axis=1) * inverse)[..., : grid.read]
+        divisors = np.empty((len(grid.hours), grid.read), np.float32)
+        for number, in_time in enumerate(self._in_time(grid)):
+            np.matmul(left[number].T, right[number], out=divisors)
             yield np.divide(in_time, divisors, out=divisors)
 
     def noise(self, seen: Observations) -> Floats:
@@ -171,9 +186,13 @@ class GaussianProcess:
 
 
 def softened(scaled: Floats, softness: float, present: float = 1) -> Floats:
-    """Prices on an asinh scale of the `present` softness, on one that is `softness` times as soft.
+    """Converts scaled prices to a scale that squeezes spikes less, on which the curve is read.
 
-    The curve is read on a scale that squeezes spikes less than the learners' does.
+    With x a price's distance from the level in spreads, a scale of softness s is s * asinh(x / s). It is
+    linear up to about s. The learners' scale has s = 1. This multiplies the `present` softness by `softness`.
+
+    >>> softened(np.arcsinh(np.array([0.5, 10.0])), 2).round(2)
+    array([0.49, 4.62])
     """
     return present * softness * np.arcsinh(np.sinh(scaled / present) / softness)
 
@@ -233,6 +252,7 @@ def _volatility(prices: Floats, residual_load: Floats, grid: Grid) -> dict[str, 
     changes = or_zero(np.abs(np.diff(prices[-28:], axis=0))).mean(axis=0) + 1e-3
     hourly = np.append(prices, np.nan)
     price, earlier, later = (hourly.take(grid.hours + shift, mode="clip") for shift in (0, -1, 1))
+    # The bounds and offsets only keep each sign near zero and of about one size. `growth` weighs them.
     return {
         "tightness": np.tanh(own / 2),
         "extremeness": np.minimum(np.abs(own), 3) - 0.8,

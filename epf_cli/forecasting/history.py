@@ -240,6 +240,7 @@ class MainFeatureHistory:
         self._age_days, self._issue_time = selection.outlook_age_days(view), standard_issue_time(view)
         self._days = _Days(Timeline(view, (PRICE, *selection.inputs(view)), self._age_days), selection, memo)
         self._drivers: dict[DriverInputs, _DriverHistory] = {}
+        self._couplings: dict[date, dict[DriverInputs, float]] = {}
         self._uses_archive = any(
             one.needs_archive(view) for one in (*selection.own, *selection.neighbour_drivers)
         )
@@ -286,19 +287,18 @@ class MainFeatureHistory:
         return [*self._selection.own, *(driver for driver in self._coupling(day) if driver.zone)]
 
     def _coupling(self, day: date) -> dict[DriverInputs, float]:
-        if not self._selection.neighbour_drivers:
-            return {}
-        own = (driver for driver in self._selection.drivers if driver.name in PHYSICAL)
-        drivers, then = (*own, *self._selection.neighbour_drivers), last_scheduled(day, _SLOW_REFIT_DAYS)
-        weights = self._memo.recall(
-            self._days.key("coupling", then),
-            lambda: {"weights": fit_coupling(self._days.view_on(then), drivers)},
-        )["weights"]
-        return {
-            one: weight
-            for one, weight in zip(drivers, weights.tolist(), strict=True)
-            if weight or not one.zone
-        }
+        then = last_scheduled(day, _SLOW_REFIT_DAYS)
+        if self._selection.neighbour_drivers and then not in self._couplings:
+            own = (driver for driver in self._selection.drivers if driver.name in PHYSICAL)
+            drivers, key = (*own, *self._selection.neighbour_drivers), self._days.key("coupling", then)
+            fitted = self._memo.recall(
+                key, lambda: {"weights": fit_coupling(self._days.view_on(then), drivers)}
+            )
+            weights = zip(drivers, fitted["weights"].tolist(), strict=True)
+            self._couplings[then] = {
+                driver: weight for driver, weight in weights if weight or not driver.zone
+            }
+        return self._couplings.get(then, {})
 
     def _driver(self, driver: DriverInputs) -> "_DriverHistory":
         if driver not in self._drivers:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import FIFOCache, LRUCache
 
 import epf_cli
 from epf_cli.cache.store import Store
@@ -26,14 +26,14 @@ _OVERHEAD_OF_AN_ARRAY = 200
 # A forest takes tens of megabytes, so only the last few fits are held.
 _MOST_FITS, _MOST_TIMELINES = 8, 64
 _OTHER_VERSIONS_KEPT_DAYS = 14
-_WAIT_SECONDS = 5
+_WAIT_SECONDS, _PAGE_BYTES = 5, 2**14
 
 
 class Memo:
     """Results in memory. A key must name all that its result depends on."""
 
     def __init__(self) -> None:
-        self._arrays: LRUCache[str, Arrays] = LRUCache(_MOST_BYTES_IN_MEMORY, _size_of)
+        self._arrays: FIFOCache[str, Arrays] = FIFOCache(_MOST_BYTES_IN_MEMORY, _size_of)
         self.fits: LRUCache[str, Any] = LRUCache(_MOST_FITS)
         self.fingerprints: LRUCache[Hashable, dict[Any, str]] = LRUCache(_MOST_TIMELINES)
         self._private: dict[type, Memo] = {}
@@ -82,7 +82,7 @@ class SavedMemo(Memo):
         super().__init__()
         self._path = store.path / "memo" / f"{code_version()[:16]}.sqlite"
         self._connection: sqlite3.Connection | None = None
-        self._is_open = False
+        self._is_open = self._is_tidy = False
         self._unsaved: list[tuple[bytes, int, bytes]] = []
 
     def saved(self, key: str) -> bytes | None:
@@ -121,9 +121,12 @@ class SavedMemo(Memo):
 
     def _write(self, rows: list[tuple[bytes, int, bytes]]) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._remove_other_versions()
+        if not self._is_tidy:
+            self._is_tidy = True
+            self._remove_other_versions()
         with closing(sqlite3.connect(self._path, _WAIT_SECONDS)) as connection, connection:
             connection.execute("PRAGMA synchronous = OFF")
+            connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
             connection.execute(
                 "CREATE TABLE IF NOT EXISTS memo (key BLOB PRIMARY KEY, checksum INT, content BLOB)"
             )
@@ -181,10 +184,15 @@ def _size_of(arrays: Arrays) -> int:
 def _packed(arrays: Arrays) -> bytes:
     """A line of JSON with each array's name, type and shape, and then their bytes.
 
-    NumPy's own formats take thirty times as long for a day's many small arrays.
+    NumPy's own formats are far too slow for a day's many small arrays.
     """
-    header = json.dumps([(name, values.dtype.str, values.shape) for name, values in arrays.items()])
-    return b"".join([header.encode(), b"\n", *(values.tobytes() for values in arrays.values())])
+    header = _header(tuple((name, values.dtype, values.shape) for name, values in arrays.items()))
+    return b"".join([header, *(values.tobytes() for values in arrays.values())])
+
+
+@lru_cache(256)
+def _header(fields: tuple[tuple[str, np.dtype, tuple[int, ...]], ...]) -> bytes:
+    return json.dumps([(name, kind.str, shape) for name, kind, shape in fields]).encode() + b"\n"
 
 
 def _unpacked(content: bytes) -> Arrays:

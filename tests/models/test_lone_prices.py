@@ -36,7 +36,8 @@ def assert_no_hour_steers(base):
 def test_on_the_simulated_market():
     base = base_with(sample("market").set_index("time"), ISSUED)
     assert_no_hour_steers(base)
-    assert base(range(19, 24), 400) - base() > 20
+    assert base(range(19, 24), 170) - base() > 10 > base([23], 170) - base()
+    assert base(range(19, 24), 0) - base() < -15
 
 
 def test_on_real_prices(reference):
