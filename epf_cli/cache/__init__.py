@@ -2,5 +2,5 @@
 
 Values go in as batches (batch.py) through a market's `Store` (store.py). It keeps each source apart, notes
 since when each value has been known (versions.py), and numbers each import and fetch (history.py). They come
-out through prepared.py, which merges the sources (merging.py) into the dataset that models work on.
+out through prepared.py, which hands their tables to `data`, where the sources are merged.
 """

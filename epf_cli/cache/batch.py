@@ -6,8 +6,6 @@ from enum import StrEnum
 
 import pandas as pd
 
-from epf_cli.market import clock
-
 AVAILABLE_AT = "available_at"
 KEY_COLUMNS = ("issued", "time", "date")
 
@@ -64,14 +62,6 @@ def combined(batches: Iterable[Batch]) -> list[Batch]:
         key = batch.has_versions, batch.is_outlook, batch.source.lower(), batch.resolution
         tables[key] = values.combine_first(tables[key]) if key in tables else values
     return [Batch(*key[2:], tables[key]) for key in sorted(tables)]
-
-
-def interval_starts(index: pd.Index, timezone: str) -> pd.DatetimeIndex:
-    """The instant at which each row of a batch begins. A date begins with its market day."""
-    times = pd.DatetimeIndex(index.get_level_values(-1))
-    if times.tz is None:
-        times = pd.DatetimeIndex([clock.day_start(day, timezone) for day in times.date], tz="UTC")
-    return times.as_unit("us").rename("time")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from epf_cli.cache.provenance import StoredValues
 from epf_cli.cache.store import Store
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.dataset import MarketData
@@ -23,10 +22,10 @@ def coverage(store: Store, data: MarketData, known: View) -> pd.DataFrame:
     `until` is the end of the newest interval or, for outlooks, the newest issue time. `hours_behind` counts
     from what should have been published when the view was issued.
     """
-    assert isinstance(data.provenance, StoredValues)
+    assert data.stored
     rows = []
     for name in known.columns:
-        for source, held in data.provenance.hours_by_source(name).items():
+        for source, held in data.stored.hours_by_source(name).items():
             if len(hours := held[np.isfinite(known.at(name, held))]):
                 span = clock.hour_start(hours[0]), clock.hour_start(hours[-1] + 1)
                 rows.append(

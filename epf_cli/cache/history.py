@@ -17,6 +17,7 @@ import pandas as pd
 from epf_cli.cache.batch import Change
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.parquet import DamagedFileError, read_stored
+from epf_cli.data.stored import VersionSummary
 from epf_cli.market import clock
 
 LOST = "lost"
@@ -67,16 +68,6 @@ class Backfill(Arrival):
     """A fetch of days that the user has named."""
 
     kind = "backfill"
-
-
-@dataclass
-class VersionSummary:
-    """Two facts about a market's versions, from which a live forecast can tell that it need not read them."""
-
-    latest: datetime | None = None
-    """When the newest version became known. From then on, the latest values are the known ones."""
-    premature: int = 0
-    """How many versions were stored before their values could exist, such as prices before the auction."""
 
 
 class History:

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from epf_cli.cache.batch import Batch, Resolution
-from epf_cli.cache.merging import precedence
 from epf_cli.cache.parquet import outlook_batch, read_rows, read_stored, stored_columns
+from epf_cli.data.merging import precedence
 from epf_cli.data.outlook_archive import KEYS
 
 

@@ -1,21 +1,23 @@
 """From what the cache holds to one aligned table, or to the dataset that models work on."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from epf_cli.cache.batch import Batch, Resolution, combined
-from epf_cli.cache.history import History, Import, VersionSummary
+from epf_cli.cache.history import History, Import
 from epf_cli.cache.outlook_months import OutlookMonth, hourly_outlooks
 from epf_cli.cache.parquet import DamagedFileError
-from epf_cli.cache.provenance import StoredValues
 from epf_cli.cache.store import Store
-from epf_cli.cache.versions import VersionWriter
+from epf_cli.cache.versions import VersionWriter, unpacked_versions
 from epf_cli.cache.vouching import vouched
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.publication import Daily
+from epf_cli.data.stored import SourceTable, StoredValues, VersionSummary
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock
 from epf_cli.market.neighbours import neighbours_of
@@ -24,7 +26,7 @@ from epf_cli.market.zones import Market
 
 def prepared_table(store: Store, minutes: int = 60) -> pd.DataFrame:
     """The latest values, doubted ones too: a row for every interval from the first to the last, by `time`."""
-    stored = StoredValues(store.market, store.values(), {}, {}, VersionSummary())
+    stored = _stored(store.market, store.values(), {}, {}, VersionSummary())
     if not stored.columns:
         raise _no_data(store)
     columns = {name: stored.latest(name) for name in stored.columns}
@@ -65,7 +67,8 @@ def zone_data(store: Store, batches: Sequence[Batch] | None = None) -> MarketDat
         months = [OutlookMonth({path: path.read_bytes() for path in paths}) for _, paths in by_month]
         accepted = vouched(store)
     declared = store.cache.settings.declared
-    data = _dataset(store.market, StoredValues(store.market, batches, declared, versions, summary), declared)
+    stored = _stored(store.market, batches, declared, versions, summary)
+    data = MarketData.merged_from(store.market, stored, declared)
     data.outlooks, data.vouched = months, accepted
     return data
 
@@ -82,22 +85,29 @@ def dataset_of(
         values = writer.note(*key, held, batch.values)
         latest[key] = values if held is None else values.combine_first(held)
     held_batches = [Batch(*key, values) for key, values in latest.items()]
-    data = _dataset(
-        market, StoredValues(market, held_batches, declared, writer.tables(), writer.summary), declared
-    )
+    stored = _stored(market, held_batches, declared, writer.tables(), writer.summary)
+    data = MarketData.merged_from(market, stored, declared)
     if outlooks := [batch for batch in batches if batch.is_outlook]:
         data.outlooks = hourly_outlooks(outlooks)
     return data
 
 
-def _dataset(market: Market, stored: StoredValues, declared: Mapping[str, Daily]) -> MarketData:
-    hours = stored.first_hour + np.arange(stored.hours)
-    columns = {name: stored.latest(name) for name in stored.columns}
-    hourly = pd.DataFrame({name: column.hourly for name, column in columns.items()}, clock.times_of(hours))
-    data = MarketData(market, hourly, declared=declared, provenance=stored)
-    if "price" in columns and (quarters := columns["price"].quarters) is not None:
-        data.quarter_prices = pd.Series(quarters.ravel(), clock.times_of(hours, 15), name="price").dropna()
-    return data
+def _stored(
+    market: Market,
+    batches: Sequence[Batch],
+    declared: Mapping[str, Daily],
+    version_files: Mapping[Path, bytes | pd.DataFrame],
+    summary: VersionSummary,
+) -> StoredValues:
+    sources = []
+    for batch in (batch for batch in batches if len(batch.values)):
+        folder = batch.source, batch.resolution
+        own = {path: content for path, content in version_files.items() if path.parts[-3:-1] == folder}
+        unpack = partial(unpacked_versions, own)
+        sources.append(
+            SourceTable(batch.source, batch.resolution.minutes, batch.values, market.timezone, unpack)
+        )
+    return StoredValues(market, sources, declared, summary)
 
 
 def _no_data(store: Store) -> BadInputError:

@@ -17,11 +17,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from epf_cli.cache.batch import AVAILABLE_AT, Resolution, interval_starts
-from epf_cli.cache.history import Arrival, Backfill, Fetch, History, Import, VersionSummary
+from epf_cli.cache.batch import AVAILABLE_AT, Resolution
+from epf_cli.cache.history import Arrival, Backfill, Fetch, History, Import
 from epf_cli.cache.parquet import read_stored
-from epf_cli.data.catalogue import earliest_schedule_of, schedule_of
+from epf_cli.data.catalogue import schedule_of
 from epf_cli.data.publication import Daily
+from epf_cli.data.stored import VersionSummary, are_premature
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 
@@ -44,17 +45,13 @@ def in_force(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values("known_from", kind="stable")
 
 
-def are_premature(
-    name: str, times: pd.DatetimeIndex, seen: object, market: Market, declared: Mapping[str, Daily]
-) -> np.ndarray:
-    """Whether each value was `seen` before it could exist, such as a price before its auction.
-
-    `seen` is one moment for all the `times`, or a moment for each.
-    """
-    earliest = earliest_schedule_of(name, market, declared)
-    if earliest is None or not len(times):
-        return np.zeros(len(times), bool)
-    return np.asarray(earliest.moments(times, market.timezone) > seen)
+def unpacked_versions(files: Mapping[Path, bytes | pd.DataFrame]) -> pd.DataFrame:
+    """The rows in force, of files whose bytes were read together with the values."""
+    tables = [
+        content if isinstance(content, pd.DataFrame) else read_stored(path, VERSION_COLUMNS, content)
+        for path, content in sorted(files.items())
+    ]
+    return in_force(pd.concat(tables, ignore_index=True) if tables else _no_versions())
 
 
 class VersionWriter:
@@ -93,7 +90,7 @@ class VersionWriter:
         if AVAILABLE_AT in values.index.names:
             return self._note_stated(folder, held, values)
         before = (values.iloc[:0] if held is None else held).reindex_like(values)
-        times, rows = interval_starts(values.index, self._market.timezone), []
+        times, rows = clock.interval_starts(values.index, self._market.timezone), []
         for name in values:
             start = held[name].first_valid_index() if held is not None and name in held else None
             after_start = np.asarray(values.index > start) if start else np.zeros(len(values), bool)
@@ -157,7 +154,7 @@ class VersionWriter:
             column = column.dropna()
             keys, times = (
                 column.index.get_level_values(-1),
-                interval_starts(column.index, self._market.timezone),
+                clock.interval_starts(column.index, self._market.timezone),
             )
             old = (
                 held[name].reindex(keys).to_numpy()
@@ -223,7 +220,7 @@ class VersionWriter:
         """A column's rows in the months of these times."""
         tables = [self._file(folder / f"{month}.parquet") for month in np.unique(_months(times))]
         tables = [table[table["column"] == name] for table in tables if table is not None]
-        return pd.concat(tables, ignore_index=True) if tables else no_versions()
+        return pd.concat(tables, ignore_index=True) if tables else _no_versions()
 
     def _append(self, folder: Path, rows: list[pd.DataFrame | None]) -> None:
         if not (rows := [table for table in rows if table is not None]):
@@ -240,7 +237,7 @@ class VersionWriter:
         return self._files.get(path)
 
 
-def no_versions() -> pd.DataFrame:
+def _no_versions() -> pd.DataFrame:
     kinds = ("str", "datetime64[us, UTC]", "datetime64[us, UTC]", float, int, bool)
     return pd.DataFrame(
         {name: pd.Series(dtype=kind) for name, kind in zip(VERSION_COLUMNS, kinds, strict=True)}

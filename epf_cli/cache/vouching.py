@@ -10,13 +10,14 @@ import pandas as pd
 
 from epf_cli.cache.batch import Change
 from epf_cli.cache.files import write_together
-from epf_cli.cache.history import History, VersionSummary, Vouching
+from epf_cli.cache.history import History, Vouching
 from epf_cli.cache.parquet import read_stored
 from epf_cli.cache.store import Store
 from epf_cli.data.column import Doubt
 from epf_cli.data.credibility.case import Vouched, checksum
-from epf_cli.data.dataset import NO_END, MarketData
+from epf_cli.data.dataset import MarketData
 from epf_cli.data.outlook_archive import OutlookArchive
+from epf_cli.data.stored import NO_END, VersionSummary
 from epf_cli.errors import unknown_name
 from epf_cli.market import clock
 

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,32 +16,15 @@ from epf_cli.data.credibility.case import Vouched
 from epf_cli.data.credibility.judge import Judge
 from epf_cli.data.outlook_archive import OutlookArchive, Part, TablePart
 from epf_cli.data.publication import Daily
+from epf_cli.data.stored import NO_END as NO_END
+from epf_cli.data.stored import StoredValues
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
 from epf_cli.market.zones import Market
 
-NO_END = 2**40
-"""An hour number beyond all data."""
-
 _INPUT_GROUPS = {"neighbours": (), "outlook": (), "exaa": ("price_exaa",), "fuels": FUELS}
 _CLIMATE_DAYS = 60
-
-
-class Provenance(Protocol):
-    """What is known about the latest values: who else has them, and what they were before."""
-
-    def only_source(self, name: str) -> str:
-        """The source of a column. Empty if it has several."""
-
-    def as_of(self, name: str, moment: datetime, end: int) -> Column | None:
-        """All that had arrived of a column, if that is not simply its latest values before the hour `end`."""
-
-    def premature(self, name: str) -> np.ndarray | None:
-        """Which of the latest values were stored before they can have existed."""
-
-    def second_opinion(self, name: str, moment: datetime | None, end: int) -> Column | None:
-        """What the next best source says, as of a moment or now. None if there is only one."""
 
 
 @dataclass(eq=False)
@@ -57,7 +39,8 @@ class MarketData:
     neighbours: Mapping[str, "MarketData"] = field(default_factory=dict)
     declared: Mapping[str, Daily] = field(default_factory=dict)
     """When each of the user's own inputs is published."""
-    provenance: Provenance | None = None
+    stored: StoredValues | None = None
+    """The sources and versions that `hourly` was merged from, if it was."""
     vouched: Vouched = field(default_factory=Vouched)
     left_out: frozenset[str] = frozenset()
     """The columns that `without` has removed. Outlooks of them are not read."""
@@ -73,6 +56,20 @@ class MarketData:
                 raise BadInputError("Hourly data must have one row for each whole hour, at most.")
             # Values are found by their place, so a missing row would shift all the later ones.
             self.hourly = self.hourly.tz_convert("UTC").sort_index().asfreq("h")
+
+    @classmethod
+    def merged_from(cls, market: Market, stored: StoredValues, declared: Mapping[str, Daily]) -> "MarketData":
+        hours = stored.first_hour + np.arange(stored.hours)
+        # The table is built on this one array, so that no column is held a second time.
+        values = np.empty((len(stored.columns), stored.hours))
+        quarters = pd.Series(dtype=float)
+        for place, name in enumerate(stored.columns):
+            column = stored.latest(name)
+            values[place] = column.hourly
+            if name == "price" and column.quarters is not None:
+                quarters = pd.Series(column.quarters.ravel(), clock.times_of(hours, 15), name=name).dropna()
+        hourly = pd.DataFrame(values.T, clock.times_of(hours), stored.columns, copy=False)
+        return cls(market, hourly, quarters, declared=declared, stored=stored)
 
     def without(self, names: Iterable[str]) -> "MarketData":
         """This data less `neighbours`, `outlook`, `exaa`, `fuels`, a neighbour or a column, in all zones."""
@@ -110,7 +107,7 @@ class MarketData:
         """When each column usually comes out. That can depend on its source."""
         found = {}
         for name in self.hourly:
-            source = self.provenance.only_source(name) if self.provenance else ""
+            source = self.stored.only_source(name) if self.stored else ""
             found[name] = Publication(kind_of(name), schedule_of(name, self.market, self.declared, source))
         return found
 
@@ -123,14 +120,14 @@ class MarketData:
             if name == "price" and not self.quarter_prices.empty:
                 times = clock.times_of(self.first_hour + np.arange(len(values)), 15)
                 quarters = self.quarter_prices.reindex(times).to_numpy(float).reshape(-1, 4)
-            premature = self.provenance.premature(name) if self.provenance else None
+            premature = self.stored.premature(name) if self.stored else None
             columns[name] = Column(values.to_numpy(float), quarters, premature)
         return Judge(
             self.market, self.first_hour, columns, self.vouched, self._second_opinion, tuple(self.declared)
         )
 
     def _second_opinion(self, name: str, moment: datetime | None = None, end: int = NO_END) -> Column | None:
-        return self.provenance.second_opinion(name, moment, end) if self.provenance else None
+        return self.stored.second_opinion(name, moment, end) if self.stored else None
 
     def credible_columns(
         self, moment: datetime | None, ends: Mapping[str, int]
@@ -141,8 +138,8 @@ class MarketData:
         names the columns that the record of versions had to put together: they hold just what had come.
         """
         judge, recorded = self._judge, {}
-        if moment is not None and self.provenance is not None:
-            versions = {name: self.provenance.as_of(name, moment, end) for name, end in ends.items()}
+        if moment is not None and self.stored is not None:
+            versions = {name: self.stored.as_of(name, moment, end) for name, end in ends.items()}
             recorded = {name: column for name, column in versions.items() if column is not None}
         if recorded:
             judge = judge.with_columns(recorded, lambda name: self._second_opinion(name, moment, ends[name]))

@@ -49,6 +49,14 @@ def local(instant: datetime, timezone: str) -> datetime:
     return instant.astimezone(ZoneInfo(timezone))
 
 
+def interval_starts(index: pd.Index, timezone: str) -> pd.DatetimeIndex:
+    """The instant at which each row of a table begins. A date begins with its market day."""
+    times = pd.DatetimeIndex(index.get_level_values(-1))
+    if times.tz is None:
+        times = pd.DatetimeIndex([day_start(day, timezone) for day in times.date], tz="UTC")
+    return times.as_unit("us").rename("time")
+
+
 def market_day(instant: datetime, timezone: str) -> date:
     return local(instant, timezone).date()
 

@@ -10,8 +10,8 @@ from typing import cast
 import pandas as pd
 
 from epf_cli.cache.batch import Batch
-from epf_cli.cache.merging import IMPORT_SOURCE
 from epf_cli.data.catalogue import Kind, kind_of
+from epf_cli.data.merging import IMPORT_SOURCE
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock
 from epf_cli.market.zones import Market

@@ -10,7 +10,7 @@ from epf_cli.market.zones import Market
 if TYPE_CHECKING:
     from epf_cli.sources.services.base import Service
 
-# Each module has a `SERVICE`. Where services overlap, `cache.merging.SERVICE_ORDER` decides.
+# Each module has a `SERVICE`. Where services overlap, `data.merging.SERVICE_ORDER` decides.
 SERVICES = {
     "entsoe": "entsoe",
     "smard": "smard",

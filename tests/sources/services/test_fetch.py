@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from epf_cli.cache.folder import Cache
-from epf_cli.cache.merging import SERVICE_ORDER
 from epf_cli.cache.store import Store
+from epf_cli.data.merging import SERVICE_ORDER
 from epf_cli.sources.services.fetching import fetch
 from epf_cli.sources.services.plan import spans
 from epf_cli.sources.services.table import SERVICES, service

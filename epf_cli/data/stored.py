@@ -1,60 +1,73 @@
 """A market's stored values, with each source and each version kept apart.
 
-A dataset holds only the merged, latest values. It asks here for what that leaves out: what a column was at an
-earlier moment, which values were stored before they could exist, and what a second source says.
+A dataset's table holds only the merged, latest values. What that leaves out is worked out here: what a column
+was at an earlier moment, which values were stored before they could exist, and what a second source says.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from epf_cli.cache.batch import Batch, Resolution, interval_starts
-from epf_cli.cache.history import VersionSummary
-from epf_cli.cache.merging import IMPORT_SOURCE, SERVICE_ORDER, Layer, Merged, merged
-from epf_cli.cache.parquet import read_stored
-from epf_cli.cache.versions import VERSION_COLUMNS, are_premature, in_force
 from epf_cli.data.catalogue import Kind, earliest_schedule_of, in_table_order, kind_of
 from epf_cli.data.column import Column, Flags, Floats
-from epf_cli.data.dataset import NO_END
+from epf_cli.data.merging import IMPORT_SOURCE, SERVICE_ORDER, Layer, Merged, merged
 from epf_cli.data.publication import Daily
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
 
-VersionFiles = Mapping[Path, bytes | pd.DataFrame]
-"""Files under `versions/`, as they were when the values were read."""
+NO_END = 2**40
+"""An hour number beyond all data."""
 
 _HOUR_US = 3_600_000_000
 
 
-@dataclass(frozen=True)
-class _Versions:
-    """The versions of one source's column, in the order in which they became known."""
+@dataclass
+class VersionSummary:
+    """Two facts about a market's versions, from which a live forecast can tell that it need not read them."""
 
-    rows: np.ndarray
-    """For each version, the row of the source's batch that it is a version of."""
-    known_from: np.ndarray
-    values: Floats
-    premature: Flags
+    latest: datetime | None = None
+    """When the newest version became known. From then on, the latest values are the known ones."""
+    premature: int = 0
+    """How many versions were stored before their values could exist, such as prices before the auction."""
 
 
-class _Source:
-    """One batch, laid out on the hours of the market's span."""
+@dataclass(eq=False)
+class SourceTable:
+    """What one source has at one resolution."""
 
-    def __init__(self, batch: Batch, timezone: str) -> None:
-        self.batch, self.starts = batch, interval_starts(batch.values.index, timezone)
+    source: str
+    minutes: int
+    values: pd.DataFrame
+    """The latest values, by `time` in UTC or by a naive `date`."""
+    timezone: str
+    unpack_versions: Callable[[], pd.DataFrame]
+    """Gives `column`, `time`, `known_from` and `value`, oldest first. It is slow, and so is put off."""
+
+    def __post_init__(self) -> None:
+        self.starts = clock.interval_starts(self.values.index, self.timezone)
         self.hours = self.starts.asi8 // _HOUR_US
         self.ends = self.hours + 1
-        if batch.resolution is Resolution.DAY:
-            self.ends = clock.hour_numbers(interval_starts(batch.values.index + clock.DAY, timezone))
+        if self.minutes > 60:
+            self.ends = clock.hour_numbers(
+                clock.interval_starts(self.values.index + clock.DAY, self.timezone)
+            )
+
+    @cached_property
+    def versions(self) -> dict[str, "_Versions"]:
+        """By column."""
+        table, found = self.unpack_versions(), {}
+        for name, rows in table[table["time"].isin(self.starts)].groupby("column"):
+            places, known_from = self.starts.get_indexer(rows["time"]), pd.DatetimeIndex(rows["known_from"])
+            found[name] = _Versions(places, known_from, rows["value"].to_numpy())
+        return found
 
     def dense(self, values: Floats, first_hour: int, hours: int) -> Floats:
         """Places a value for each row on an unbroken axis of hours: [hour], or [hour, 4] if it is finer."""
-        minutes = self.batch.resolution.minutes
+        minutes = self.minutes
         if minutes == 60:
             dense = np.full(hours, np.nan)
             dense[self.hours - first_hour] = values
@@ -69,23 +82,35 @@ class _Source:
         return np.repeat(dense, minutes // 15).reshape(hours, 4)
 
 
+@dataclass(frozen=True)
+class _Versions:
+    """The versions of one source's column, in the order in which they became known."""
+
+    rows: np.ndarray
+    """For each version, the row of the source's table that it is a version of."""
+    known_from: pd.DatetimeIndex
+    values: Floats
+
+    def known_by(self, moment: datetime) -> Flags:
+        return np.asarray(self.known_from.asi8 <= pd.Timestamp(moment).as_unit("us").asm8.view("i8"))
+
+
 class StoredValues:
+    """The tables of all of a market's sources, on one axis of hours."""
+
     def __init__(
         self,
         market: Market,
-        batches: Sequence[Batch],
+        sources: Sequence[SourceTable],
         declared: Mapping[str, Daily],
-        versions: VersionFiles,
         summary: VersionSummary,
     ) -> None:
-        self._market, self._declared, self._files, self._summary = market, declared, versions, summary
+        self._market, self._sources, self._declared, self._summary = market, sources, declared, summary
         self._now = clock.now()
-        self._sources = [_Source(batch, market.timezone) for batch in batches if len(batch.values)]
-        self.first_hour = min((int(source.hours.min()) for source in self._sources), default=0)
-        self.hours = max((int(source.ends.max()) for source in self._sources), default=0) - self.first_hour
-        self.columns = in_table_order(
-            list({name for source in self._sources for name in source.batch.values})
-        )
+        self._premature_versions: dict[tuple[SourceTable, str], Flags] = {}
+        self.first_hour = min((int(source.hours.min()) for source in sources), default=0)
+        self.hours = max((int(source.ends.max()) for source in sources), default=0) - self.first_hour
+        self.columns = in_table_order(list({name for source in sources for name in source.values}))
 
     def latest(self, name: str) -> Merged:
         return self._merged(name, self._layers(name, None, NO_END, marks_premature=False))
@@ -98,11 +123,9 @@ class StoredValues:
             found[layer.source] = found.get(layer.source, False) | present
         return {source: self.first_hour + np.flatnonzero(present) for source, present in found.items()}
 
-    # What `data.dataset.Provenance` asks for.
-
     def only_source(self, name: str) -> str:
         """The source of a column, or "" if it has several."""
-        sources = {source.batch.source for source in self._having(name)}
+        sources = {source.source for source in self._having(name)}
         return sources.pop() if len(sources) == 1 else ""
 
     def as_of(self, name: str, moment: datetime, end: int) -> Column | None:
@@ -110,11 +133,10 @@ class StoredValues:
         latest = self._summary.latest
         if latest is None or (end == NO_END and moment >= latest):
             return None
-        at = pd.Timestamp(moment).as_unit("us").asm8.view("i8")
         for source in self._having(name):
-            versions = self._versions.get((source, name))
+            versions = source.versions.get(name)
             # It differs if something came early, or if something due was still to come or to change.
-            if versions and ((source.hours[versions.rows] >= end) == (versions.known_from <= at)).any():
+            if versions and ((source.hours[versions.rows] >= end) == versions.known_by(moment)).any():
                 return self._column(name, self._layers(name, moment, end))
         return None
 
@@ -129,7 +151,7 @@ class StoredValues:
 
         An unnamed import may be a copy of the other source, so hours that involve one are marked.
         """
-        if len({source.batch.source for source in self._having(name)}) < 2:
+        if len({source.source for source in self._having(name)}) < 2:
             return None
         layers = self._layers(name, moment, end if moment else NO_END)
         winner = self._merged(name, layers).winner
@@ -151,10 +173,10 @@ class StoredValues:
                 quarters[won] = other.quarters[won]
         return Column(values, quarters, premature, copied)
 
-    def _having(self, name: str) -> list[_Source]:
-        having = [source for source in self._sources if name in source.batch.values]
+    def _having(self, name: str) -> list[SourceTable]:
+        having = [source for source in self._sources if name in source.values]
         # A fuel may be quoted in any unit, so a service's must not fill the weekends of the user's own.
-        own = [source for source in having if source.batch.source not in SERVICE_ORDER]
+        own = [source for source in having if source.source not in SERVICE_ORDER]
         return own if own and kind_of(name) is Kind.FUEL else having
 
     def _possible_end(self, name: str) -> int:
@@ -172,25 +194,21 @@ class StoredValues:
         """
         layers = []
         for source in self._having(name):
-            values = np.where(source.hours < end, source.batch.values[name].to_numpy(float), np.nan)
+            values = np.where(source.hours < end, source.values[name].to_numpy(float), np.nan)
             premature = (source.hours >= self._possible_end(name)) & marks_premature
             needed = moment or (marks_premature and self._summary.premature)
-            if needed and (versions := self._versions.get((source, name))) is not None:
-                count = len(versions.rows)
-                if moment:
-                    count = versions.known_from.searchsorted(
-                        pd.Timestamp(moment).as_unit("us").asm8.view("i8"), "right"
-                    )
+            if needed and (versions := source.versions.get(name)) is not None:
+                count = versions.known_by(moment).sum() if moment else len(versions.rows)
                 # Where a row comes more than once, the last assignment stays.
                 values[versions.rows] = np.nan
                 values[versions.rows[:count]] = versions.values[:count]
-                premature[versions.rows[:count]] = versions.premature[:count]
+                premature[versions.rows[:count]] = self._are_premature(source, name)[:count]
             flags = None
             if (premature := premature & ~np.isnan(values)).any():
                 marks = source.dense(np.where(premature, 1.0, np.nan), self.first_hour, self.hours)
                 flags = np.isfinite(marks.reshape(self.hours, -1)).sum(axis=1) > 0
             dense = source.dense(values, self.first_hour, self.hours)
-            layers.append(Layer(source.batch.source, source.batch.resolution.minutes, dense, flags))
+            layers.append(Layer(source.source, source.minutes, dense, flags))
         return layers
 
     def _merged(self, name: str, layers: Sequence[Layer]) -> Merged:
@@ -204,21 +222,24 @@ class StoredValues:
         quarters = found.quarters if name == "price" else None
         return Column(found.hourly, quarters, np.any(flags, axis=0) if flags else None)
 
-    @cached_property
-    def _versions(self) -> dict[tuple[_Source, str], _Versions]:
-        found = {}
-        for source in self._sources:
-            folder = source.batch.source, source.batch.resolution
-            tables = [
-                content if isinstance(content, pd.DataFrame) else read_stored(path, VERSION_COLUMNS, content)
-                for path, content in sorted(self._files.items())
-                if path.parts[-3:-1] == folder
-            ]
-            for name, rows in pd.concat(tables, ignore_index=True).groupby("column") if tables else ():
-                rows = in_force(rows)
-                rows = rows[rows["time"].isin(source.starts)]
-                times, known_from = pd.DatetimeIndex(rows["time"]), pd.DatetimeIndex(rows["known_from"])
-                early = are_premature(name, times, known_from, self._market, self._declared)
-                places = source.starts.get_indexer(times)
-                found[source, name] = _Versions(places, known_from.asi8, rows["value"].to_numpy(), early)
-        return found
+    def _are_premature(self, source: SourceTable, name: str) -> Flags:
+        """For each of a column's versions. A backtest asks at every origin, so the answer is kept."""
+        if (source, name) not in self._premature_versions:
+            versions = source.versions[name]
+            self._premature_versions[source, name] = are_premature(
+                name, source.starts[versions.rows], versions.known_from, self._market, self._declared
+            )
+        return self._premature_versions[source, name]
+
+
+def are_premature(
+    name: str, times: pd.DatetimeIndex, seen: object, market: Market, declared: Mapping[str, Daily]
+) -> np.ndarray:
+    """Whether each value was `seen` before it could exist, such as a price before its auction.
+
+    `seen` is one moment for all the `times`, or a moment for each.
+    """
+    earliest = earliest_schedule_of(name, market, declared)
+    if earliest is None or not len(times):
+        return np.zeros(len(times), bool)
+    return np.asarray(earliest.moments(times, market.timezone) > seen)
