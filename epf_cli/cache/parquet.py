@@ -80,7 +80,7 @@ def read_rows(path: Path, content: bytes | None = None) -> tuple[pd.DataFrame, l
     """A file of values or outlooks with its keys still as columns, and the names of those keys."""
     table = read_stored(path, content=content)
     keys = ["date"] if path.stem == Resolution.DAY else ["time"]
-    keys = ["issued", *keys] if path.parent.parent.parent.name == "outlooks" else keys
+    keys = ["issued", *keys] if path.parent.parent.parent.name in ("outlooks", "vendors") else keys
     others = {name for name, dtype in table.dtypes.items() if dtype.kind not in "iuf"}
     if others != set(keys) or any(table[key].hasnans for key in keys):
         raise DamagedFileError(path, f"it must hold {' and '.join(keys)}, and otherwise numbers")

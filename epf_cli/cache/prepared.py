@@ -13,6 +13,7 @@ from epf_cli.cache.history import History, Import
 from epf_cli.cache.outlook_months import OutlookMonth, hourly_outlooks
 from epf_cli.cache.parquet import DamagedFileError
 from epf_cli.cache.store import Store
+from epf_cli.cache.vendors import stored_vendors
 from epf_cli.cache.versions import VersionWriter, unpacked_versions
 from epf_cli.cache.vouching import vouched
 from epf_cli.data.dataset import MarketData
@@ -65,11 +66,11 @@ def zone_data(store: Store, batches: Sequence[Batch] | None = None) -> MarketDat
         summary = History(store.cache).version_summary(store.market.name) if versions else VersionSummary()
         by_month = groupby(store.outlook_paths(), lambda path: path.name)
         months = [OutlookMonth({path: path.read_bytes() for path in paths}) for _, paths in by_month]
-        accepted = vouched(store)
+        accepted, vendors = vouched(store), stored_vendors(store)
     declared = store.cache.settings.declared
     stored = _stored(store.market, batches, declared, versions, summary)
     data = MarketData.merged_from(store.market, stored, declared)
-    data.outlooks, data.vouched = months, accepted
+    data.outlooks, data.vouched, data.vendors = months, accepted, vendors
     return data
 
 

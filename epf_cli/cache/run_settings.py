@@ -19,6 +19,8 @@ class RunSettings(Section):
 
     markets: list[str] = []
     sources: list[str] = []
+    model: str = "auto"
+    """Built-in models and vendors, like auto+acme. A user's own class can only be typed."""
     folder: Path = Path("reports")
     tables: list[Literal["csv", "xlsx", "parquet", "json"]] = Field(default=["csv"], min_length=1)
     note: str = ""

@@ -133,8 +133,9 @@ class Store:
             yield self._values_path(source, batch.resolution), values
             return
         issued = values.index.get_level_values("issued")
+        folder = "vendors" if "price" in values else "outlooks"  # No outlook holds a price.
         for (year, month), runs in values.groupby([issued.year, issued.month]):
-            path = self.path / "outlooks" / source / batch.resolution / f"{year}-{month:02}.parquet"
+            path = self.path / folder / source / batch.resolution / f"{year}-{month:02}.parquet"
             yield path, runs.dropna(how="all", axis="columns")
 
 

@@ -18,6 +18,7 @@ from epf_cli.data.outlook_archive import OutlookArchive, Part, TablePart
 from epf_cli.data.publication import Daily
 from epf_cli.data.stored import NO_END as NO_END
 from epf_cli.data.stored import StoredValues
+from epf_cli.data.vendors import VendorArchive
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.market import clock
 from epf_cli.market.clock import Hours
@@ -46,6 +47,7 @@ class MarketData:
     """The columns that `without` has removed. Outlooks of them are not read."""
     unreadable: tuple[str, ...] = ()
     """A sentence for each neighbour that is missing because a file is damaged."""
+    vendors: Mapping[str, VendorArchive] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         times = self.hourly.index
