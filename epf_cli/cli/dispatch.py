@@ -48,7 +48,7 @@ def command(
     common: Common,
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="ASSET.toml...", help="A file for each thermal unit, battery or CHP plant."),
+        typer.Argument(metavar="ASSET.toml...", help="A file for each unit, battery, CHP plant or park."),
     ],
     bids: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the orders for the next auction.")

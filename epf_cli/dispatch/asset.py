@@ -16,12 +16,17 @@ from epf_cli.dispatch.descriptions import Description, State
 from epf_cli.dispatch.limits import bounds
 from epf_cli.dispatch.orders import Auction, Order
 from epf_cli.dispatch.schedule import Horizon, Schedule
+from epf_cli.errors import BadInputError
 from epf_cli.market.zones import Market
 
 Conditions = dict[str, Floats]
 """What holds for an asset in each quarter hour of a day, such as `max_mw` or its heat demand."""
 
 _NO_LIMIT_MW = 1e6
+
+
+class MissingTableError(BadInputError):
+    """A table that is renewed each day is late or wrong. That must not hold up the other assets."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Asset(ABC):
     limits: pd.DataFrame
     market: Market
     file: Path | None = field(default=None, kw_only=True)
+    table_fault: str = field(default="", kw_only=True)
+    """Why its table of production could not be used. The book may still have what a past day needs."""
 
     @property
     def has_state(self) -> bool:
@@ -63,6 +70,10 @@ class Asset(ABC):
 
     @abstractmethod
     def cost(self, known: View | None) -> Cost: ...
+
+    def reach(self, horizon: Horizon, needed_rows: int) -> Horizon:
+        """As much of the horizon as it can be scheduled for. That must be `needed_rows` or more."""
+        return horizon
 
     @abstractmethod
     def schedule(self, horizon: Horizon, before: State) -> Schedule:
@@ -135,6 +146,15 @@ class Asset(ABC):
 
     def with_outage(self, start: datetime, end: datetime) -> Self:
         return self._with_limits({"time": [start], "until": [end], "min_mw": 0.0, "max_mw": 0.0})
+
+    def _search_notes(self, short: float) -> tuple[str, ...]:
+        """`short` is how far a schedule's margin lies below what the solver could not rule out."""
+        if short < 1:
+            return ()
+        return (
+            f"The search was cut short, and another schedule may earn up to {short:,.0f} "
+            f"{self.market.currency} more over all its days.",
+        )
 
     def _with_limits(self, columns: dict[str, object]) -> Self:
         added = pd.DataFrame(columns)

@@ -56,12 +56,10 @@ class Chp(Thermal):
         else:
             best = self._solved(horizon, before, None, gap=0)
             schedule, short = self._as_schedule(best, horizon, before), best.bound - best.gain
-        notes = list(self._override_notes(horizon, self._rules(horizon, before).sudden))
-        if short >= 1:
-            notes.append(
-                f"The search was cut short, and another schedule may earn up to {short:,.0f} "
-                f"{self.market.currency} more over all its days."
-            )
+        notes = [
+            *self._override_notes(horizon, self._rules(horizon, before).sudden),
+            *self._search_notes(short),
+        ]
         if (left := schedule.details.get("stored_mwh", [0])[-1]) < self.description.state.stored_mwh - 1e-3:
             notes.append(f"The heat store cannot be filled again, and ends with {left:.1f} MWh.")
         return replace(schedule, notes=tuple(notes))
@@ -218,8 +216,7 @@ class Chp(Thermal):
         """NaN where its table has none."""
         if not isinstance(self.heat_demand, pd.Series):
             return np.full(len(horizon), float(self.heat_demand))
-        quarters = self.heat_demand.reindex(pd.date_range(horizon.times[0], horizon.end, freq="15min")[:-1])
-        return quarters.to_numpy().reshape(len(horizon), -1).mean(axis=1)
+        return horizon.means_of(self.heat_demand)
 
     def _demand(self, horizon: Horizon) -> Floats:
         if (missing := np.isnan(demand := self._known_demand(horizon))).any():

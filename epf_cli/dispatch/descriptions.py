@@ -1,7 +1,7 @@
 """Assets as their TOML files describe them."""
 
 from datetime import date, datetime
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
@@ -79,9 +79,7 @@ class Description(_Numbers):
         return self
 
 
-class Storage(Description):
-    state_keys = ("stored_mwh",)
-
+class BatteryKeys(_Numbers):
     power_mw: Power
     charge_mw: Power | None = None
     """Where pumps are not the size of the turbines."""
@@ -90,10 +88,42 @@ class Storage(Description):
     wear_cost: float = Field(0, ge=0, le=_MOST_MONEY)
     cycles_per_day: float | None = Field(None, gt=0)
 
+
+class Storage(BatteryKeys, Description):
+    state_keys = ("stored_mwh",)
+
     @model_validator(mode="after")
     def _in_range(self) -> Self:
         if self.state.stored_mwh > self.energy_mwh:
             raise ValueError("state.stored_mwh is above energy_mwh")
+        return self
+
+
+class Renewable(Description):
+    state_keys = ("stored_mwh",)
+
+    capacity_mw: Power
+    production: NamedTable
+    marginal_cost: Money = 0
+    grid_mw: Power | None = None
+    import_mw: float | None = Field(None, ge=0, le=_MOST_MW)
+    battery: BatteryKeys | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _state_may_be_the_batterys(cls, given: Any) -> Any:
+        battery = given.get("battery")
+        if "state" in given or not (isinstance(battery, dict) and "state" in battery):
+            return given
+        keys = {key: value for key, value in battery.items() if key != "state"}
+        return given | {"state": battery["state"], "battery": keys}
+
+    @model_validator(mode="after")
+    def _in_range(self) -> Self:
+        if (self.import_mw or 0) > (self.grid_mw or _MOST_MW):
+            raise ValueError("import_mw is above grid_mw, which holds both ways")
+        if self.state.stored_mwh > (self.battery.energy_mwh if self.battery else 0):
+            raise ValueError("state.stored_mwh is above battery.energy_mwh")
         return self
 
 

@@ -23,10 +23,13 @@ def cheapest_windows(plan: Plan, hours: int, progress: Progress = no_progress) -
     asset, before, per_hour = plan.asset, plan.start.state, 60 // plan.prices.minutes
     count = len(plan.horizon) // per_hour
     if hours > count:
-        raise BadInputError(f"--maintenance {hours} is longer than the forecast's {count} hours. Add --days.")
+        cure = "Add --days" if len(plan.horizon) == len(plan.prices.table) else "Extend its production table"
+        raise BadInputError(
+            f"--maintenance {hours} is longer than the {count} hours of {asset.name}. {cure}."
+        )
     paths = plan.horizon.price[None]
     if plan.prices.paths is not None:
-        paths = np.vstack([paths, plan.prices.paths[: asset.maintenance_paths]])
+        paths = np.vstack([paths, plan.prices.paths[: asset.maintenance_paths, : len(plan.horizon)]])
     paths = paths[:, : count * per_hour].reshape(len(paths), count, per_hour).mean(axis=2)
     horizon = Horizon.of(pd.Series(paths[0], plan.horizon.times[::per_hour][:count]), 60, plan.cost)
     unhindered, length = asset.best_margins(paths, horizon, before), pd.Timedelta(hours=hours)

@@ -79,7 +79,7 @@ class Plan:
     @cached_property
     def possible(self) -> Floats | None:
         """`margins` as [path, interval]."""
-        return None if self.prices.paths is None else self.margins(self.prices.paths)
+        return None if self.prices.paths is None else self.margins(self.prices.paths[:, : len(self.horizon)])
 
     @cached_property
     def total(self) -> dict[str, float]:
@@ -128,6 +128,12 @@ class Plan:
             "starts": starts,
             "expected_price": self.horizon.price[rows] @ sold / (sold.sum() or np.nan),
         }
+        if "curtailed_mw" in schedule.details:
+            figures |= {
+                "curtailed_mwh": schedule.details["curtailed_mw"][rows].sum() * self.horizon.step,
+                "capture_price": figures["expected_price"],
+                "base_price": self.horizon.price[rows].mean(),
+            }
         if self.is_thermal and isinstance(unit, Unit):
             figures["break_even_price"] = self.cost.per_mwh + starts * unit.start_cost / (
                 sold.sum() or np.nan
@@ -159,7 +165,7 @@ def _risk_figures(expected: float, possible: list[Floats]) -> dict[str, float]:
 def plan_on(asset: Asset, prices: Prices, known: View | None, start: Start) -> Plan:
     """`known` has the fuel prices that the asset lacks."""
     cost = asset.cost(known)
-    horizon = Horizon.of(prices.expected, prices.minutes, cost, goes_on=True)
+    horizon = asset.reach(Horizon.of(prices.expected, prices.minutes, cost, goes_on=True), prices.day_rows)
     return Plan(
         asset, prices, cost, start, horizon, asset.schedule(horizon, start.state), asset.alternative(horizon)
     )

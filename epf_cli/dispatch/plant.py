@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from math import isfinite
+from math import inf, isfinite
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,8 +15,9 @@ from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.battery import Battery
 from epf_cli.dispatch.chp import Chp
 from epf_cli.dispatch.costs import NET_PER_GROSS
-from epf_cli.dispatch.descriptions import ChpUnit, Description, OrderTypes, Storage, Unit
+from epf_cli.dispatch.descriptions import ChpUnit, Description, OrderTypes, Renewable, Storage, Unit
 from epf_cli.dispatch.limits import read_limits
+from epf_cli.dispatch.park import Park
 from epf_cli.dispatch.thermal import Thermal
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock
@@ -29,13 +30,15 @@ _KINDS: dict[str, tuple[type[Description], type[Asset]]] = {
     "thermal": (Unit, Thermal),
     "battery": (Storage, Battery),
     "chp": (ChpUnit, Chp),
+    "renewable": (Renewable, Park),
 }
+_ROUNDING_MW = 1e-6
 
 
 class _Kind(BaseModel):
-    kind: Annotated[Literal["thermal", "battery", "chp"], BeforeValidator(lambda kind: str(kind).lower())] = (
-        "thermal"
-    )
+    kind: Annotated[
+        Literal["thermal", "battery", "chp", "renewable"], BeforeValidator(lambda kind: str(kind).lower())
+    ] = "thermal"
 
 
 def read_plant(path: Path, market: Market, reading: ReadOptions | None = None) -> Asset:
@@ -45,10 +48,18 @@ def read_plant(path: Path, market: Market, reading: ReadOptions | None = None) -
     asset = kind(description.name or path.stem, description, pd.DataFrame(), market, file=path)
     capacity = description.capacity_mw if isinstance(description, Unit) else asset.most_mw
     asset = replace(asset, limits=read_limits(asset.name, description, capacity, path, market, reading))
-    if isinstance(asset, Battery) and (asset.limits["min_mw"] > 0).any():
-        raise BadInputError(f"{path}: a battery's limits have only max_mw, which holds both ways.")
+    if isinstance(asset, Battery | Park) and (asset.limits["min_mw"] > 0).any():
+        raise BadInputError(f"{path}: its limits can have only max_mw, which holds both ways.")
     if isinstance(asset, Chp):
-        return replace(asset, heat_demand=_heat_demand(asset, path, reading))
+        if isinstance(demand := asset.description.heat_demand, NamedTable):
+            return replace(asset, heat_demand=_power(asset, "heat_demand", "heat_mw", path, reading))
+        return replace(asset, heat_demand=demand)
+    if isinstance(asset, Park):
+        try:
+            most_mw = asset.description.capacity_mw
+            return replace(asset, production=_power(asset, "production", "output_mw", path, reading, most_mw))
+        except BadInputError as error:
+            return replace(asset, table_fault=str(error))
     return asset
 
 
@@ -85,8 +96,8 @@ def read_assets(
 
 def named_files(asset: Asset) -> list[Path]:
     """The tables that the asset's file names."""
-    names = (asset.description.limits_file, getattr(asset.description, "heat_demand", None))
-    return [name.path(asset.file) for name in names if asset.file and isinstance(name, NamedTable)]
+    tables = [value for _, value in asset.description if isinstance(value, NamedTable)]
+    return [table.path(asset.file) for table in tables if asset.file]
 
 
 def require_distinct_names(assets: Sequence[Asset]) -> None:
@@ -94,18 +105,23 @@ def require_distinct_names(assets: Sequence[Asset]) -> None:
         raise BadInputError(f"Two assets are called {twice[0]}. Give each file its own name key.")
 
 
-def _heat_demand(asset: Chp, path: Path, reading: ReadOptions) -> pd.Series | float:
-    unit = asset.description
-    if not isinstance(table := unit.heat_demand, NamedTable):
-        return table
-    demand = table.read(
-        "heat_demand",
+def _power(
+    asset: Asset, key: str, column: str, path: Path, reading: ReadOptions, most_mw: float = inf
+) -> pd.Series:
+    """By the quarter hour, the `column` of the table that the asset's file at `path` names under `key`."""
+    table: NamedTable = getattr(asset.description, key)
+    power = table.read(
+        key,
         path,
         reading,
-        unit.timezone,
-        lambda file, options: read_power(file, asset.market, options, "heat_mw"),
+        asset.description.timezone,
+        lambda file, options: read_power(file, asset.market, options, column),
     )
-    if (demand < 0).any():
-        when = clock.describe(demand.idxmin(), asset.market.timezone)
-        raise BadInputError(f"{table.path(path)}: heat_mw is negative at {when}.")
-    return demand
+    faults = {"negative": power < 0, f"above capacity_mw = {most_mw:g}": power > most_mw + _ROUNDING_MW}
+    for fault, rows in faults.items():
+        if rows.any():
+            when = clock.describe(rows.idxmax(), asset.market.timezone)
+            raise BadInputError(
+                f"{table.path(path)}: {column} is {fault} at {when}, with {power[rows].iloc[0]:g} MW."
+            )
+    return power

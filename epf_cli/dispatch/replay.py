@@ -174,7 +174,8 @@ class _Stretch:
 
     def horizon(self, prices: Prices) -> Horizon:
         goes_on = prices.expected.index[-1] < self.real.times[-1]
-        return Horizon.of(prices.expected, prices.minutes, self.costs[prices.day], goes_on)
+        horizon = Horizon.of(prices.expected, prices.minutes, self.costs[prices.day], goes_on)
+        return self.asset.reach(horizon, prices.day_rows)
 
     def settled(self, model: str, parts: list[Schedule]) -> pd.DataFrame:
         schedule = Schedule.joined(parts)

@@ -49,6 +49,11 @@ class Horizon:
     def end(self) -> pd.Timestamp:
         return self.times[-1] + pd.Timedelta(minutes=self.minutes)
 
+    def means_of(self, quarters: pd.Series) -> Floats:
+        """A series by the quarter hour, as the mean of each interval. NaN where a quarter is missing."""
+        values = quarters.reindex(pd.date_range(self.times[0], self.end, freq="15min")[:-1])
+        return values.to_numpy(float).reshape(len(self), -1).mean(axis=1)
+
     def continued(self, rows: int) -> "Horizon":
         """With `rows` more intervals, in which the prices and costs of its last 24 hours repeat."""
         day = round(24 / self.step)
@@ -81,6 +86,15 @@ class Schedule:
     def idle(cls, horizon: Horizon) -> "Schedule":
         zeros = np.zeros(len(horizon))
         return cls(horizon.times, horizon.minutes, zeros, zeros, zeros > 0, zeros > 0)
+
+    @classmethod
+    def of_trades(
+        cls, horizon: Horizon, output_mw: Floats, costs: Floats, details: dict[str, Floats]
+    ) -> "Schedule":
+        """For an asset that needs no starting. Each spell of buying or of selling counts as a run."""
+        side = np.sign(output_mw)
+        starts = (side != 0) & (np.diff(side, prepend=0) != 0)
+        return cls(horizon.times, horizon.minutes, output_mw, costs, side != 0, starts, details)
 
     @classmethod
     def joined(cls, parts: list["Schedule"]) -> "Schedule":

@@ -68,6 +68,7 @@ class TradingDay:
         if not plans:
             return
         self._write_table("schedule", pd.concat([plan.table for plan in plans], ignore_index=True))
+        self.morning.plans = plans
         report = self.morning.schedule = plans_report(plans)
         report.summary["bids_file"] = self.morning.files.get("bids")
         self.morning.unknown_states = [plan.start.problem for plan in plans if not plan.start.is_known]
@@ -89,6 +90,7 @@ class TradingDay:
                     if day == self.tomorrow:
                         self.morning.problems.append(f"{asset.name} has no nomination. {error}")
         if settled:
+            self.morning.settled = settled
             self.morning.settlement = settlement_report(settled)
             if day == self.tomorrow:
                 self.morning.problems += self.morning.settlement.stale

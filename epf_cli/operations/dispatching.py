@@ -11,16 +11,19 @@ import pandas as pd
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.data.view import View, published_at
-from epf_cli.dispatch.asset import Asset
+from epf_cli.dispatch.asset import Asset, MissingTableError
 from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.booking import AuctionClosedError, booking_bids, closed_line, groups_taken
+from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.forecasts import newest_forecast, require_possible_prices, stale_forecast, vendor_rows
 from epf_cli.dispatch.hand_in import Bids
 from epf_cli.dispatch.maintenance import cheapest_windows
 from epf_cli.dispatch.planning import Plan, bids_of, by_position, plan_on, sharing_groups
 from epf_cli.dispatch.prices import Prices
 from epf_cli.dispatch.replay import PERFECT, check_replay, replay
+from epf_cli.dispatch.schedule import Horizon
 from epf_cli.dispatch.state import Ledger
+from epf_cli.errors import BadInputError
 from epf_cli.evaluation.backtest import backtest, rolling_origins
 from epf_cli.evaluation.vendors import read_vendors
 from epf_cli.forecasting.freshness import stale_inputs
@@ -73,13 +76,15 @@ def schedule(
     """There are bids if there is a way to `write_bids`. They go into the book only if `book` says so."""
     store, market = request.store, request.store.market
     basis = _basis(request, issued, bidding=write_bids is not None)
-    plans, stale, replaced = _plans(request, basis), list(basis.stale), list[str]()
+    plans, stale = _plans(request, basis)
+    replaced: list[str] = []
     day, as_of = basis.prices.day, basis.as_of if issued else clock.now()
     if write_bids and not is_open(market, day, as_of):
         stale.append(f"{closed_line(market, day)}, so no bids were written.")
     elif write_bids:
         bidding = [plan.with_bids() if plan.start.is_known else plan for plan in plans]
-        bidding = sharing_groups(bidding, groups_taken(Book(store), day, request.assets) if book else 0)
+        taken = groups_taken(Book(store), day, [plan.asset for plan in plans]) if book else 0
+        bidding = sharing_groups(bidding, taken)
         rehearsed = as_of if issued else None
         booking: AbstractContextManager[list[str]] = (
             booking_bids(store, bidding, basis.known, rehearsed) if book else nullcontext([])
@@ -105,18 +110,19 @@ def schedule(
 
 def maintenance(request: DispatchRequest, issued: Issued, hours: int) -> tuple[pd.DataFrame, Report]:
     basis = _basis(request, issued, bidding=False)
-    plans = _plans(request, basis)
+    plans, stale = _plans(request, basis)
     windows = pd.concat(
         [cheapest_windows(plan, hours, request.progress) for plan in plans], ignore_index=True
     )
-    return windows, maintenance_report(plans, windows, hours, basis.stale)
+    return windows, maintenance_report(plans, windows, hours, stale)
 
 
 def replay_days(
     request: DispatchRequest, span: tuple[date, date], bidding: bool
 ) -> tuple[pd.DataFrame, Report, pd.DataFrame | None]:
     """The table, the report and any bids. The first model is the one that bids."""
-    store, assets, choices, progress = request.store, request.assets, request.own_models, request.progress
+    store, choices, progress = request.store, request.own_models, request.progress
+    assets, left_out = _with_tables(request.assets, *span)
     data, exchange = load(store, neighbours=bool(choices)), store.cache.settings.exchange_of(store.market)
     origins = rolling_origins(data, *span)
     minutes, tables, vendors = request.minutes or traded_minutes(origins[0].known), [], None
@@ -136,16 +142,33 @@ def replay_days(
         )
     forecasts, bidder = pd.concat(tables, ignore_index=True), names[0] if bidding else None
     result = replay(assets, forecasts, data, span, minutes, request.days, bidder, progress, exchange)
-    return result.table, replay_report(result, hindsight_warnings(vendors)), result.bids
+    report = replay_report(result, hindsight_warnings(vendors))
+    return result.table, replace(report, stale=(*left_out, *report.stale)), result.bids
 
 
-def _plans(request: DispatchRequest, basis: _Basis) -> Sequence[Plan]:
-    book, day = Book(request.store), basis.prices.day
-    starts = (Ledger(asset, book, basis.known, day).start(day) for asset in request.assets)
-    return [
-        plan_on(asset, basis.prices, basis.known, start)
-        for asset, start in zip(request.assets, starts, strict=True)
+def _with_tables(assets: Sequence[Asset], first: date, last: date) -> tuple[list[Asset], list[str]]:
+    """The assets whose daily tables cover these days, and a line about each of the others."""
+    hours = clock.intervals(first, last, assets[0].market.timezone)
+    covered, problems = [], []
+    for asset in assets:
+        try:
+            asset.reach(Horizon.of(pd.Series(0.0, hours), 60, Cost(0)), len(hours))
+            covered.append(asset)
+        except MissingTableError as error:
+            problems.append(f"{asset.name} has no schedule. {error}")
+    if not covered:
+        raise BadInputError("\n".join(problems))
+    return covered, problems
+
+
+def _plans(request: DispatchRequest, basis: _Basis) -> tuple[list[Plan], list[str]]:
+    """The plans, and what is stale or missing."""
+    book, prices, day = Book(request.store), basis.prices, basis.prices.day
+    assets, left_out = _with_tables(request.assets, day, day)
+    plans = [
+        plan_on(one, prices, basis.known, Ledger(one, book, basis.known, day).start(day)) for one in assets
     ]
+    return plans, [*left_out, *basis.stale]
 
 
 def _basis(request: DispatchRequest, issued: Issued, bidding: bool) -> _Basis:

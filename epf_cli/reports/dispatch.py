@@ -10,7 +10,7 @@ import pandas as pd
 
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.costs import Cost, Quote, by_net_value
-from epf_cli.dispatch.descriptions import ChpUnit, State, Storage, Unit
+from epf_cli.dispatch.descriptions import ChpUnit, Renewable, State, Storage, Unit
 from epf_cli.dispatch.limits import limits_during
 from epf_cli.dispatch.orders import group_count, order_names
 from epf_cli.dispatch.planning import Plan, first_day_risk, risk
@@ -27,6 +27,9 @@ HEADINGS = {
     "end": "until",
     "energy_mwh": "MWh",
     "bought_mwh": "bought",
+    "curtailed_mwh": "curtailed",
+    "capture_price": "capture",
+    "base_price": "base",
     "expected_price": "price",
     "break_even_price": "break-even",
     "expected_margin": "margin",
@@ -36,10 +39,12 @@ HEADINGS = {
 }
 FORMATS = {
     **dict.fromkeys(("from", "until"), "%a %d %H:%M"),
-    **dict.fromkeys(("MWh", "bought", "margin", "10th pct", "forgone", "cost", "at the mean price"), "z,.0f"),
+    **dict.fromkeys(
+        ("MWh", "bought", "curtailed", "margin", "10th pct", "forgone", "cost", "at the mean price"), "z,.0f"
+    ),
     "day": "%a %d %b",
     "hours": ",g",
-    "price": ".1f",
+    **dict.fromkeys(("price", "capture", "base"), "z.1f"),
     "share": ".1%",
 }
 QUOTE_NAMES = {"gas_price": "gas", "fuel_price": "fuel", "co2_price": "carbon"}
@@ -52,6 +57,7 @@ def plans_report(plans: Sequence[Plan], stale: Sequence[str] = ()) -> Report:
     model, issued = prices.table[["model", "issued"]].iloc[0]
     own, whole, first_day = [_summary(plan) for plan in plans], risk(plans), first_day_risk(plans)
     bidding = [plan for plan in plans if plan.orders is not None]
+    longest = max(plans, key=lambda plan: len(plan.horizon))
     blocks: list[Block] = [Text(_first_day_verdict(plans))]
     if len(plans) == 1:
         title = f"Schedule of {plans[0].asset.name} in {market.name}"
@@ -68,14 +74,14 @@ def plans_report(plans: Sequence[Plan], stale: Sequence[str] = ()) -> Report:
         blocks += [
             _table(f"Margins on {short_day(prices.day)}", first),
             Text(
-                f"By their schedules {_span(plans[0])}, the {len(plans)} assets have an expected margin of "
+                f"By their schedules {_span(longest)}, the {len(plans)} assets have an expected margin of "
                 f"{_margin(whole, market.currency)}"
             ),
-            _table(f"Margins of the schedules {_span(plans[0])}", all_days),
+            _table(f"Margins of the schedules {_span(longest)}", all_days),
         ]
-    blocks += [block for plan in plans for block in _asset_blocks(plan)]
+    blocks += [block for plan in plans for block in asset_blocks(plan)]
     notes = [
-        f"Optimised up to {clock.describe(plans[0].horizon.end, market.timezone)}, on the "
+        f"Optimised up to {clock.describe(longest.horizon.end, market.timezone)}, on the "
         f"{'mean ' * prices.has_mean}prices of {model}, issued {clock.describe(issued, market.timezone)}.",
         f"Margins are in {market.currency}, after start costs and wear.",
         not prices.has_bands
@@ -166,11 +172,11 @@ def _summary(plan: Plan) -> dict[str, Any]:
         "unit": plan.asset.name,
         "kind": description.kind,
         "decision": _decision(plan),
-        "tomorrow": basis | first_day_risk([plan]) | _volumes(plan),
+        "tomorrow": basis | first_day_risk([plan]) | _volumes(plan) | _park_day(plan),
         "marginal_cost": plan.cost.per_mwh,
         "fuel_prices": [asdict(quote) for quote in plan.cost.quotes],
         "state": {"time": plan.start.time, "source": plan.start.source}
-        | state.as_dict(description.state_keys),
+        | state.as_dict(description.state_keys if plan.asset.has_state else ()),
         "limits": _limits(plan),
         **plan.total,
         "runs": plan.runs,
@@ -179,7 +185,7 @@ def _summary(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _asset_blocks(plan: Plan) -> list[Block]:
+def asset_blocks(plan: Plan) -> list[Block]:
     name, schedule = plan.asset.name, plan.schedule
     blocks: list[Block] = [Text(f"{name}, {_decision(plan)}"), Text(_verdict(plan))]
     if not plan.is_thermal:
@@ -190,6 +196,9 @@ def _asset_blocks(plan: Plan) -> list[Block]:
     notes = [
         *_assumptions(plan),
         "stored_mwh" in schedule.details and "A day's margin bears the cost of what it stores for later.",
+        len(plan.horizon) < len(plan.prices.table)
+        and "Its schedule ends where its production table does, at "
+        f"{clock.describe(plan.horizon.end, plan.asset.market.timezone)}.",
         *plan.alternative.notes,
         *schedule.notes,
         running and "A run's margin is against staying off, and break-even is the price at which it is zero.",
@@ -203,7 +212,7 @@ def _asset_blocks(plan: Plan) -> list[Block]:
         and f"Its bids are limit orders, since no block may exceed {largest:g} MW.",
     ]
     chart = Chart(f"Output of {name}, and the price", partial(_chart, plan), output if output.any() else None)
-    return [*blocks, *_limits_table(plan), *_bids_table(plan), chart, _notes(notes)]
+    return [*blocks, *_limits_table(plan), *bids_table(plan), chart, _notes(notes)]
 
 
 def _table(title: str, rows: pd.DataFrame) -> Table:
@@ -229,7 +238,7 @@ def _limits_table(plan: Plan) -> list[Block]:
     return [Table(f"Limits of {plan.asset.name}", limits.rename(columns={"time": "from"}), formats)]
 
 
-def _bids_table(plan: Plan) -> list[Block]:
+def bids_table(plan: Plan) -> list[Block]:
     if not plan.orders:
         return []
     auction, clocks, rows = plan.prices.auction, _clocks(plan), []
@@ -279,7 +288,15 @@ def _verdict(plan: Plan) -> str:
     """Of the whole schedule."""
     should, total = f"At the expected prices {_span(plan)}, {plan.asset.name} should", plan.total
     margin = _margin(total, plan.asset.market.currency)
-    if isinstance(plan.asset.description, Storage):
+    if isinstance(plan.asset.description, Renewable):
+        bought = f", buy {total['bought_mwh']:,.0f}" if total["bought_mwh"] else ""
+        work = f"sell {total['energy_mwh']:,.0f} MWh{bought} and curtail {total['curtailed_mwh']:,.0f}"
+        if total["energy_mwh"]:
+            margin += (
+                f" Its capture price is {total['capture_price']:z.2f} {plan.asset.market.price_unit}, "
+                f"and the base is {total['base_price']:z.2f}."
+            )
+    elif isinstance(plan.asset.description, Storage):
         if plan.runs.empty:
             return f"{should} rest: no spread that it can use covers its losses and wear."
         work = f"buy {total['bought_mwh']:,.0f} MWh and sell {total['energy_mwh']:,.0f} MWh"
@@ -309,6 +326,24 @@ def _volumes(plan: Plan) -> dict[str, float]:
         "sold_mwh": np.maximum(possible, 0).sum(axis=1).mean() * step,
         "bought_mwh": np.maximum(-possible, 0).sum(axis=1).mean() * step,
         "chance_of_selling": (possible > 0).any(axis=1).mean() if plan.prices.has_bands else np.nan,
+    }
+
+
+def _park_day(plan: Plan) -> dict[str, float]:
+    """A park's own figures for the first day. Those of its bids are means over the price paths."""
+    if not isinstance(plan.asset.description, Renewable):
+        return {}
+    outlook, day = plan.first_day, plan.horizon[: plan.prices.day_rows]
+    if plan.orders is None:
+        return {key: plan.days[key].iloc[0] for key in ("capture_price", "base_price", "curtailed_mwh")}
+    sold, paths = np.maximum(outlook.possible_mw, 0), plan.prices.paths
+    prices = day.price if paths is None else paths[:, : len(day)]
+    usual = plan.asset.deliver(outlook.usual_mw, day, plan.start.state)
+    curtailed = usual.details["curtailed_mw"] + outlook.usual_mw - outlook.possible_mw.mean(axis=0)
+    return {
+        "capture_price": (sold * prices).sum() / (sold.sum() or np.nan),
+        "base_price": day.price.mean(),
+        "curtailed_mwh": max(curtailed.sum() * day.step, 0),
     }
 
 
@@ -346,12 +381,17 @@ def _assumptions(plan: Plan) -> list[object]:
         since = f"for {state.hours:g} h by then" if state.hours < State().hours else "and free to switch"
         held.append(f"be {f'on at {state.output_mw:g} MW' if state.running else 'off'}, {since}")
         costs = _unit_costs(description, plan.cost, market.price_unit)
-    if isinstance(description, Storage) or (isinstance(description, ChpUnit) and description.heat_store):
+    if isinstance(description, Renewable):
+        costs = (
+            f"Its production is taken as certain, and costs {plan.cost.per_mwh:.2f} {market.price_unit}. "
+            "An error in its forecast is not in the risk figures."
+        )
+    if "stored_mwh" in plan.schedule.details:
         held.append(f"hold {state.stored_mwh:,.1f} MWh")
     return [
-        f"At {clock.describe(plan.horizon.times[0], market.timezone)}, {plan.asset.name} is taken to "
-        f"{', and to '.join(held)}.",
-        STATE_SOURCES[plan.start.source],
+        held
+        and f"At {clock.describe(plan.horizon.times[0], market.timezone)}, {plan.asset.name} is taken to "
+        f"{', and to '.join(held)}. {STATE_SOURCES[plan.start.source]}",
         _limits(plan).empty and "No limit applies.",
         costs,
     ]

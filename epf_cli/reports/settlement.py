@@ -38,7 +38,7 @@ def settlement_report(days: Sequence["SettledDay"], stale: Sequence[str] = ()) -
     formats = dict.fromkeys(headings[1:4], "z,.1f") | {"margin": "z,.0f"}
     blocks: list[Block] = [Text(verdict), Table("", rows.set_axis(headings, axis="columns"), formats)]
     for one in days:
-        blocks += [Text(" ".join(_account(one))), *_nomination(one)]
+        blocks += [Text(" ".join(account(one))), *nomination_table(one)]
     if any(one.entry.traded_mw is None and one.entry.orders for one in days):
         blocks.append(
             Text(
@@ -47,6 +47,11 @@ def settlement_report(days: Sequence["SettledDay"], stale: Sequence[str] = ()) -
             )
         )
     problems = [*(one.start.problem for one in days if not one.start.is_known), *stale]
+    problems += [
+        f"{one.asset.name} is settled on the production that it was bid on. {one.asset.table_fault}"
+        for one in days
+        if one.asset.table_fault
+    ]
     if np.isnan(total["margin"]):
         problems.append(f"The prices of {day} are missing or doubted, so there is no margin.")
     summary = {"market": market.name, "day": day, "currency": market.currency, **total, "assets": own}
@@ -54,7 +59,7 @@ def settlement_report(days: Sequence["SettledDay"], stale: Sequence[str] = ()) -
 
 
 def _summary(day: "SettledDay") -> dict[str, Any]:
-    step, keys = day.horizon.step, day.asset.description.state_keys
+    step, keys = day.horizon.step, day.asset.description.state_keys if day.asset.has_state else ()
     return {
         "unit": day.asset.name,
         "source": "cleared" if day.entry.traded_mw is None else "exchange",
@@ -68,7 +73,7 @@ def _summary(day: "SettledDay") -> dict[str, Any]:
     }
 
 
-def _account(day: "SettledDay") -> list[str]:
+def account(day: "SettledDay") -> list[str]:
     clocks = clock_times(day.horizon.times, day.asset.market.timezone)
     sides = {"sold": day.traded_mw > 0, "bought": day.traded_mw < 0}
     trades = "; ".join(f"{verb} {spells(rows, clocks)}" for verb, rows in sides.items() if rows.any())
@@ -86,7 +91,7 @@ def _account(day: "SettledDay") -> list[str]:
     return [*lines, *day.delivered.notes]
 
 
-def _nomination(day: "SettledDay") -> list[Block]:
+def nomination_table(day: "SettledDay") -> list[Block]:
     """A row for each stretch of the day in which the quantities stay the same, and are not all zero."""
     clocks = np.array(clock_times(day.horizon.times, day.asset.market.timezone))
     mw = pd.DataFrame({"traded, MW": day.traded_mw, "nominate": day.delivered.output_mw, "open": day.open_mw})

@@ -75,7 +75,7 @@ def test_a_battery_without_a_spread_rests(epf):
         ({"state": {"stored_mwh": 10}}, "above energy_mwh"),
         ({"state": {"output_mw": 5}}, "has only stored_mwh"),
         ({"capacity_mw": 5}, "capacity_mw: unknown key"),
-        ({"kind": "flywheel"}, "'thermal', 'battery' or 'chp'"),
+        ({"kind": "flywheel"}, "'thermal', 'battery', 'chp' or 'renewable'"),
         ({"limits": [{"time": "2024-06-12 01:00", "min_mw": 5}]}, "only max_mw"),
     ],
 )
