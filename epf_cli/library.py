@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
+from functools import partial
 from numbers import Integral
 from typing import Literal, TypeAlias
 
@@ -13,6 +14,7 @@ from epf_cli.cache.prepared import dataset_of
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.inputs import Input, names_unused, names_used
 from epf_cli.data.publication import Daily, declared_inputs
+from epf_cli.data.vendors import VendorArchive
 from epf_cli.data.view import View, held_inputs
 from epf_cli.errors import BadInputError, DataWarning, unknown_name
 from epf_cli.evaluation import backtest as backtesting
@@ -26,7 +28,7 @@ from epf_cli.market import clock
 from epf_cli.market.choices import MOST_DAYS, Inputs
 from epf_cli.market.neighbours import neighbours_of
 from epf_cli.market.zones import Market, find_market
-from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
+from epf_cli.models.table import DEFAULT_MODEL, ModelChoice, vendor_name
 from epf_cli.reports.evaluation import doubt_warnings
 from epf_cli.sources.cells import tidy_name
 from epf_cli.sources.reading import read_frame
@@ -51,6 +53,7 @@ def forecast(
     days: int = 7,
     resolution: int | None = None,
     known: Mapping[str, str] | None = None,
+    vendors: Mapping[str, Frames] | None = None,
     without: str | Iterable[str] = (),
     timezone: str | None = None,
     stamps: Stamps = None,
@@ -62,17 +65,18 @@ def forecast(
     a zone, or "latest"; by default it is now. Nothing that was published later is seen. `known` declares
     inputs of your own, like `{"nuclear_availability": "D-1 10:00"}`. `timezone` is that of times in the
     tables that have none, and `stamps` says whether a time marks its interval's "start" or "end".
+    `vendors={"acme": table}` brings price forecasts, as `issued, time, forecast`, for `model="auto+acme"`.
 
     The result's `attrs` has `inputs_used` and `inputs_unused`, by market and then by model. Stale or doubted
     inputs, for which the command exits with 3, give a `DataWarning`.
     """
     _check_horizon(days, resolution)
-    datasets = _datasets(frame, market, outlooks, known, without, timezone, stamps)
+    datasets = _datasets(frame, market, outlooks, known, vendors, without, timezone, stamps)
     results = _forecasts(datasets, issued, _choice(model), days, resolution)
     _warn(line for one in results for line in stale_inputs(one))
     table = pd.concat([one.table for one in results], ignore_index=True)
     for one in results:
-        _annotate(table, one.known, {one.table["model"].iloc[0]: one.model.plan.inputs})
+        _annotate(table, one.known, {one.table["model"].iloc[0]: one.inputs})
     return table
 
 
@@ -87,6 +91,7 @@ def paths(
     days: int = 7,
     resolution: int | None = None,
     known: Mapping[str, str] | None = None,
+    vendors: Mapping[str, Frames] | None = None,
     without: str | Iterable[str] = (),
     timezone: str | None = None,
     stamps: Stamps = None,
@@ -99,13 +104,13 @@ def paths(
     _check_horizon(days, resolution)
     if not (isinstance(count, Integral) and 1 <= count <= _MOST_PATHS):
         raise BadInputError(f"count must be a whole number from 1 to {_MOST_PATHS:,}, and is {count!r}.")
-    datasets = _datasets(frame, market, outlooks, known, without, timezone, stamps)
+    datasets = _datasets(frame, market, outlooks, known, vendors, without, timezone, stamps)
     results = _forecasts(datasets, issued, _choice(model), days, resolution)
     _warn(line for one in results for line in stale_inputs(one))
     drawn = map(as_paths_table, [one.table for one in results], joint_paths(results, count))
     table = pd.concat(drawn, ignore_index=True)
     for one in results:
-        _annotate(table, one.known, {one.table["model"].iloc[0]: one.model.plan.inputs})
+        _annotate(table, one.known, {one.table["model"].iloc[0]: one.inputs})
     return table
 
 
@@ -123,6 +128,7 @@ def backtest(
     resolution: int | None = None,
     inputs: str = Inputs.AS_ISSUED,
     known: Mapping[str, str] | None = None,
+    vendors: Mapping[str, Frames] | None = None,
     without: str | Iterable[str] = (),
     timezone: str | None = None,
     stamps: Stamps = None,
@@ -141,7 +147,7 @@ def backtest(
         issue_time = clock.parse_time(issue_time, "issue_time")
     models = _listed(model) if isinstance(model, str) else model if isinstance(model, Sequence) else [model]
     choices = list(map(_choice, models))
-    datasets = _datasets(frame, market, outlooks, known, without, timezone, stamps)
+    datasets = _datasets(frame, market, outlooks, known, vendors, without, timezone, stamps)
     asked = _day(start, "start"), _day(end, "end")
     first, last = min(backtesting.span_to_score(data, *asked, days) for data in datasets)
     origins = [
@@ -202,6 +208,7 @@ def _datasets(
     market: Markets,
     outlooks: Frames | None,
     known: Mapping[str, str] | None,
+    vendors: Mapping[str, Frames] | None,
     without: str | Iterable[str],
     timezone: str | None,
     stamps: Stamps,
@@ -225,6 +232,11 @@ def _datasets(
         if name in needed
     }
     _require_columns(declared, zones.values(), [one for some in tables.values() for one in some.values()])
+    for vendor, frames in (vendors or {}).items():
+        for name, labelled in _by_market(frames, markets, f"vendors[{vendor!r}]").items():
+            if name in asked:
+                archive = _vendor_archive(asked[name], labelled, timezone, stamps)
+                zones[name].vendors = {**zones[name].vendors, vendor_name(vendor): archive}
     held = {name: data for name, data in zones.items() if len(data.hourly)}
     datasets = [
         replace(zones[name], neighbours={zone: held[zone] for zone in neighbours_of(name) if zone in held})
@@ -257,6 +269,20 @@ def _zone_data(
             raise BadInputError(f"{label} has no column issued, which says when each became known.")
         batches += read
     return dataset_of(market, batches, declared)
+
+
+def _vendor_archive(
+    market: Market, tables: Mapping[str, pd.DataFrame], timezone: str | None, stamps: Stamps
+) -> VendorArchive:
+    read = []
+    for label, table in tables.items():
+        if not {"issued", "time", "forecast"} <= {*getattr(table, "columns", ())}:
+            raise BadInputError(f"{label} must be a DataFrame with the columns issued, time and forecast.")
+        # Declared as an input of the user's own, the forecasts are read like any outlook.
+        table = table[["issued", "time", "forecast"]].rename(columns={"forecast": "expected"})
+        for batch in read_frame(table, market, label, timezone, ["expected"], stamps):
+            read.append((batch.resolution.minutes, batch.values["expected"].rename("price").reset_index()))
+    return VendorArchive(market, partial(list, read))
 
 
 def _require_columns(

@@ -6,14 +6,23 @@ from collections.abc import Iterable
 
 from epf_cli.cache.files import replacing
 from epf_cli.cache.store import Store
+from epf_cli.cache.vendors import vendor_paths
 from epf_cli.errors import EpfError
-from epf_cli.models.table import ModelChoice
+from epf_cli.models.table import ModelChoice, unknown_model
 
 
-def saved_choice(store: Store, model: str) -> ModelChoice:
-    """The model with its saved settings, if it has any. `ModelChoice.as_of` says when they hold."""
-    tuned = store.cache.settings.tuned.get(store.market.name, {}).get(model)
-    return ModelChoice(model, tuned.settings, tuned.chosen_on_prices_before) if tuned else ModelChoice(model)
+def saved_choice(store: Store, model: str | ModelChoice) -> ModelChoice:
+    """The model with its members' saved settings. `ModelChoice.as_of` says when they hold.
+
+    A name may come from a file, so it never loads a user's code. For that, pass `ModelChoice.typed(name)`.
+    """
+    choice = ModelChoice.named(model) if isinstance(model, str) else model
+    if choice.combines:
+        return ModelChoice(choice.name, combines=tuple(saved_choice(store, one) for one in choice.combines))
+    if choice.is_vendor and choice.name not in (vendors := vendor_paths(store)):
+        raise unknown_model(choice.name, vendors)
+    tuned = store.cache.settings.tuned.get(store.market.name, {}).get(choice.name)
+    return ModelChoice(choice.name, tuned.settings, tuned.chosen_on_prices_before) if tuned else choice
 
 
 def save_tuned(store: Store, winners: Iterable[ModelChoice]) -> dict[str, ModelChoice]:

@@ -224,7 +224,8 @@ def _backtest(
     if not request.exaa:
         report = reports.with_exaa(report, beside_exaa(assessment, exaa, data))
     report = reports.with_inputs(report, result, held_inputs(origins[-1].known), request.left_out)
-    report = with_saved_settings(report, choices, [one.known for one in origins])
+    members = {member.name: member for choice in choices for member in choice.members}
+    report = with_saved_settings(report, list(members.values()), [one.known for one in origins])
     return reports.ScoredMarket(market, table, assessment, report)
 
 

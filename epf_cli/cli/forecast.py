@@ -69,7 +69,7 @@ def command(
                 archive(store, result)
         with optional_write("The forecast table was not left in the cache"):
             store.keep_result("forecast", result.table)
-        reports.append(with_saved_settings(forecast_report(result, left_out), [choice], [result.known]))
+        reports.append(with_saved_settings(forecast_report(result, left_out), choice.members, [result.known]))
     report = joined_reports(reports)
     if paths:
         all_paths, where = pd.concat(drawn, ignore_index=True), paths_output

@@ -5,6 +5,7 @@ import typer
 
 from epf_cli.cli.file_options import with_file_options
 from epf_cli.cli.shared import Common, with_common_options
+from epf_cli.errors import BadInputError
 from epf_cli.sources.options import ReadOptions
 
 
@@ -23,6 +24,10 @@ def command(
         str | None,
         typer.Option(metavar="NAME", help="Keep the values under this name, not under import or smard-file."),
     ] = None,
+    vendor: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="These are a vendor's price forecasts, for --model auto+NAME."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
     ] = False,
@@ -32,11 +37,18 @@ def command(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Add prices, load, generation, weather, fuels or outlooks to the cache, from tables or downloads."""
+    """Add prices, load, generation, weather, fuels, outlooks or a vendor's forecasts to the cache."""
     from epf_cli.reports.data import import_report
     from epf_cli.sources.importing import import_files, understood
 
-    imported = import_files(common.store, files, reading, source, replace=replace, dry_run=dry_run)
+    if vendor is None:
+        imported = import_files(common.store, files, reading, source, replace=replace, dry_run=dry_run)
+    elif source:
+        raise BadInputError("A vendor's forecasts are kept under the vendor's name. Leave out --source.")
+    else:
+        from epf_cli.evaluation.vendor_import import import_vendor
+
+        imported = import_vendor(common.store, files, reading, vendor, replace=replace, dry_run=dry_run)
     table = understood(imported.files)
     report = import_report(imported, table, common.store)
     if dry_run:

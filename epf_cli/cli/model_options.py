@@ -10,7 +10,7 @@ from epf_cli.models.table import MODELS, ModelChoice
 if TYPE_CHECKING:
     from epf_cli.cache.store import Store
 
-OWN_MODEL = "package.module:Class is a model of your own."
+OWN_MODEL = "Or a vendor, your own package.module:Class, or a combination like auto+acme."
 
 Model = Annotated[
     str, typer.Option(help=f"One of {', '.join(MODELS)}. {OWN_MODEL}", autocompletion=completing(MODELS))
@@ -32,11 +32,10 @@ def typed_list(text: str) -> list[str]:
 
 
 def chosen_model(store: "Store", typed: str) -> ModelChoice:
-    """A built-in model with its saved settings, or the user's class, which this imports."""
+    """The model with its saved settings. A user's class is imported."""
     from epf_cli.cache.tuned import saved_choice
 
-    choice = ModelChoice.typed(typed)
-    return choice if choice.user_class else saved_choice(store, choice.name)
+    return saved_choice(store, ModelChoice.typed(typed))
 
 
 def market_stores(common: Common) -> list["Store"]:

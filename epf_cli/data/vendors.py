@@ -39,6 +39,10 @@ class VendorRun:
         held = (rows >= 0) & (rows < len(self.quarters))
         return np.where(held[:, None], self.quarters.take(rows, axis=0, mode="clip"), np.nan)
 
+    def warning(self, vendor: str, timezone: str) -> str:
+        when = clock.describe(self.issued, timezone)
+        return f"The forecast that {vendor} issued {when} {self.doubt}. That was set aside."
+
 
 @dataclass(eq=False)
 class VendorArchive:

@@ -16,6 +16,7 @@ from epf_cli.data.dataset import NO_END, MarketData
 from epf_cli.data.inputs import PRICE, Input
 from epf_cli.data.outlook_archive import Outlook
 from epf_cli.data.snapshot import Snapshot
+from epf_cli.data.vendors import VendorRun
 from epf_cli.market import auction, clock
 from epf_cli.market.choices import Inputs
 from epf_cli.market.clock import DAY, Hours
@@ -305,6 +306,15 @@ def last_outlook_issued(view: View, columns: Collection[str], within: timedelta)
 def outlook_columns(view: View) -> Sequence[str]:
     """Those that the archive has any outlook of."""
     return view._outlook_columns
+
+
+def vendor_names(view: View) -> Collection[str]:
+    return view._snapshot.data.vendors.keys()
+
+
+def vendor_runs(view: View, name: str) -> Sequence[VendorRun]:
+    """The price forecasts that a vendor had issued, oldest first. They are no input of any other model."""
+    return view._snapshot.data.vendors[name].issued_by(view.issued)
 
 
 def unreadable_neighbours(view: View) -> tuple[str, ...]:

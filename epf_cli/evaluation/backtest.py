@@ -47,7 +47,8 @@ class Origin:
     def key(self, choice: ModelChoice, days: int) -> str:
         """All that this model's forecast depends on, besides the code."""
         view = self.known
-        return f"{self.first_day} {self.issued} {History(view, choice.as_of(view), days).key}"
+        keys = [History(view, member, days).key for member in choice.as_of(view).members]
+        return f"{self.first_day} {self.issued} {choice.name} {' '.join(keys)}"
 
 
 _Job = tuple[Sequence[Origin], ModelChoice, int, int]
@@ -142,8 +143,8 @@ def backtest(
 
 def _issue(job: _Job, memo: Memo, place: int) -> DayResult:
     origins, choice, days, minutes = job
-    forecast = issue(require_first_day(origins[place]), choice, days, minutes, memo)
-    return DayResult(forecast.table, forecast.model.plan.inputs)
+    forecast = issue(require_first_day(origins[place]), choice, days, minutes, memo, may_end_early=True)
+    return DayResult(forecast.table, forecast.inputs)
 
 
 def _key(job: _Job, place: int) -> str:

@@ -95,11 +95,9 @@ def read_vendors(
     """Each path is a file or a folder. Its models are renamed where their names are `taken`."""
     tables, names, bases = [], set(taken), set()
     for path in dict.fromkeys(paths):
-        label = path.resolve().name if path.is_dir() else path.stem
-        table, admitted = with_all_proposals(partial(_read_path, path, label, market, progress), options)
+        table, admitted = read_quarters(path, market, options, progress)
         bases |= admitted
-        table = _with_lead_days(_without_repeats(table, path), path, market)
-        renamed = {name: _claim_name(name, label, names) for name in table["model"].unique()}
+        renamed = {name: _claim_name(name, _label(path), names) for name in table["model"].unique()}
         tables.append(table.assign(model=table["model"].map(renamed)))
     table = pd.concat(tables, ignore_index=True)
     known = table["lead_day"] < 1
@@ -115,6 +113,17 @@ def read_vendors(
         after_auction.to_dict(),
         [inputs for inputs in Inputs if any(inputs in basis for basis in bases)],
     )
+
+
+def read_quarters(
+    path: Path, market: Market, options: ReadOptions, progress: Progress
+) -> tuple[pd.DataFrame, set[str]]:
+    """A file's or a folder's forecasts as in `Vendors.quarters`, with the `minutes` that each came in.
+
+    The second result is each `basis` that they name.
+    """
+    table, bases = with_all_proposals(partial(_read_path, path, _label(path), market, progress), options)
+    return _with_lead_days(_without_repeats(table, path), path, market), bases
 
 
 def beside(result: Backtest, vendors: Vendors, data: MarketData) -> Comparison:
@@ -135,6 +144,10 @@ def beside(result: Backtest, vendors: Vendors, data: MarketData) -> Comparison:
     rows["mean"] = rows.get("mean", rows["forecast"]).fillna(rows["forecast"])
     joined = pd.concat([result.table, rows.filter(result.table.columns)], ignore_index=True)
     return Comparison(joined, table[[*_RUN, "hours_later"]].drop_duplicates(), vendors.after_auction)
+
+
+def _label(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else path.stem
 
 
 def _files(path: Path) -> list[Path]:

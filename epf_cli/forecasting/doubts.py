@@ -12,7 +12,7 @@ from epf_cli.data.catalogue import FORECAST_OF, Kind, kind_of
 from epf_cli.data.column import Doubt
 from epf_cli.data.credibility.wording import doubt_sentences
 from epf_cli.data.inputs import PRICE, Input
-from epf_cli.data.view import View, last_outlook_issued, narrowed
+from epf_cli.data.view import View, last_outlook_issued, narrowed, unreadable_neighbours
 from epf_cli.features.selection import driver_of
 from epf_cli.models.base import Model
 
@@ -60,13 +60,17 @@ def doubts_abroad(neighbour: View) -> list[Doubt]:
 
 
 def doubt_warnings(known: View, model: Model) -> list[str]:
-    """A sentence for each input of which this model's forecast had to do without values that it leans on."""
+    """A sentence for each of the zone's own inputs that lacked values on which this model leans."""
     if model.reads_only_prices:
         known = narrowed(known, [PRICE])
-    sentences = doubt_sentences(
-        (one for one in doubts_leant_on(known) if _reads(model, one, known)), known.market
-    )
-    for zone, neighbour in known.neighbours.items():
+    doubts = (one for one in doubts_leant_on(known) if _reads(model, one, known))
+    return doubt_sentences(doubts, known.market) + model.input_warnings(known)
+
+
+def neighbour_warnings(known: View, model: Model) -> list[str]:
+    """The same for the neighbours' inputs, and a sentence for each neighbour whose files are damaged."""
+    sentences = list(unreadable_neighbours(known))
+    for zone, neighbour in () if model.reads_only_prices else known.neighbours.items():
         doubts = (one for one in doubts_abroad(neighbour) if _reads(model, one, neighbour, zone))
         sentences += doubt_sentences(doubts, neighbour.market)
     return sentences

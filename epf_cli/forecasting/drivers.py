@@ -19,6 +19,7 @@ def drivers_table(forecast: Forecast) -> pd.DataFrame | None:
     if drivers is None:
         return None
     contributions = {name: np.repeat(values, parts) for name, values in drivers.contributions.items()}
+    contributions |= {one.name: np.repeat(one.pulls, parts) for one in forecast.members[1:]}
     rest = table["forecast"].to_numpy() - sum(contributions.values())
     at_limit = (table[["forecast"]].to_numpy() == forecast.limits).any(axis=1)
     if parts > 1:

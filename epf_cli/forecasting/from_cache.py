@@ -44,7 +44,7 @@ def forecast_of(
     """It reaches the day that is still to be bid for, even if prices are overdue."""
     known = known_at(data, issued)
     require_recent_prices(known)
-    return issue(known, choice, days_to_next_auction(known, days), minutes, memo)
+    return issue(known, choice, days_to_next_auction(known, days), minutes, memo, may_end_early=True)
 
 
 def known_at(data: MarketData, issued: Issued) -> View:

@@ -3,26 +3,31 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from epf_cli.data.column import Floats
+from epf_cli.data.inputs import Input
 from epf_cli.data.view import View, days_of_prices, lead_slots
 from epf_cli.errors import EpfError, TooLittleHistoryError
 from epf_cli.features import calendar
 from epf_cli.features.scaling import PriceScale
 from epf_cli.forecasting.bands import LEVELS, QUANTILES, ConformalBands, PastForecasts, widened
+from epf_cli.forecasting.combination import Mix, bounded_distances, mix
 from epf_cli.forecasting.history import History
 from epf_cli.forecasting.memo import Memo
 from epf_cli.forecasting.paths import mean_of, note_limits, row_limits
 from epf_cli.market import auction, clock
-from epf_cli.market.clock import DAY
-from epf_cli.models.base import Model
+from epf_cli.market.clock import DAY, Hours
+from epf_cli.models.base import Arrays, Model
 from epf_cli.models.table import ModelChoice
 
 # Bands need the errors of this many past forecasts. With fewer than enough, earlier ones are looked for.
 _LEAST_PAST_FORECASTS, _ENOUGH_PAST_FORECASTS, _LONGEST_REACH_DAYS = 7, 14, 730
+# A model with bands of its own makes past forecasts only for a combination, and each takes seconds.
+_RECORD_DAYS_OF_A_SLOW_MODEL = 56
 _DAYS_FOR_QUARTERS = 14
 _HOURS_THAT_SHOW_LIMITS = 24 * 365
 
@@ -37,20 +42,60 @@ class PastErrors:
 
 
 @dataclass(frozen=True)
+class Member:
+    """One model's part in a forecast."""
+
+    name: str
+    history: History
+    weights: Floats
+    """Its weight in each hour."""
+    pulls: Floats
+    """What it adds to the first member's forecast of each hour."""
+
+
+@dataclass(frozen=True)
 class Forecast:
     table: pd.DataFrame
     """The forecast table of docs/tables.md."""
     known: View
-    history: History
+    members: tuple[Member, ...]
+    """One, unless the model is a combination."""
     minutes: int
     limits: Floats
     """[row, 2]: the auction's floor and ceiling."""
     past_errors: PastErrors | None
     """None if the model brings its own bands."""
+    mix: Mix | None
+    """The record of the members that forecast the first hour, if those are several."""
+
+    @property
+    def history(self) -> History:
+        return self.members[0].history
 
     @property
     def model(self) -> Model:
         return self.history.model
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """All that any member read, besides the zone's prices."""
+        return tuple(
+            dict.fromkeys(one for member in self.members for one in member.history.model.plan.inputs)
+        )
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    """What one model, or several together, expect of each interval."""
+
+    values: Floats
+    offsets: Floats
+    """[interval, quantile]: how far each quantile lies from the value."""
+    errors: PastErrors | None
+    mix: Mix | None
+    weights: Floats
+    """[member, hour], as are the `pulls`. `Member` says what they are."""
+    pulls: Floats
 
 
 def issue(
@@ -59,53 +104,132 @@ def issue(
     days: int = 7,
     minutes: int | None = None,
     memo: Memo | None = None,
+    *,
+    may_end_early: bool = False,
 ) -> Forecast:
-    """A forecast with bands. By default it has the resolution that the market then traded in."""
-    choice = (choice or ModelChoice()).as_of(view)
-    _require_history(view, choice)
-    history = History(view, choice, days, memo)
-    model, hours = history.model, view.horizon(days)
-    values = history.median(view.first_day)
-    if gaps := int((~np.isfinite(values)).sum()):
-        advice = " If its inputs do not reach so far, give fewer --days." if gaps < len(hours) else ""
-        raise EpfError(
-            f"{choice.name} gave no finite forecast for {gaps} of the hours from {view.first_day}.{advice}"
-        )
-    slots = clock.slot_of_hours(lead_slots(view, days), hours)
-    if model.quantile_levels:
-        own = history.forecast(view.first_day)["hourly"]
-        quantiles = np.array([np.interp(LEVELS, model.quantile_levels, hour) for hour in own])
-        offsets, errors = quantiles - values[:, None], None
-    else:
-        past = past_forecasts(history, choice.name, model.calibration_days)
-        conformal = ConformalBands(past)
-        offsets = conformal.offsets().reshape(-1, len(LEVELS))[slots]
-        errors = PastErrors(past.first_days, conformal.scores)
-    minutes = minutes or traded_minutes(view)
-    if minutes == 15:
-        values = (values[:, None] + history.quarter_shape(view.first_day)).ravel()
-        offsets = widened(np.repeat(offsets, 4, axis=0), _quarter_errors(history))
+    """A forecast with bands. By default it has the resolution that the market then traded in.
+
+    With `may_end_early`, a vendor's forecast ends with the last whole day that the vendor gave.
+    """
+    choice, minutes = (choice or ModelChoice()).as_of(view), minutes or traded_minutes(view)
+    for one in choice.members:
+        _require_history(view, one)
+    # A vendor's past forecasts are quicker read than looked up, so they stay out of the memo.
+    histories = {
+        one.name: History(view, one, days, None if one.is_vendor else memo) for one in choice.members
+    }
+    has_hour = np.isfinite([history.median(view.first_day) for history in histories.values()])
+    hours = _hours_covered(view, choice, days, has_hour.any(axis=0), may_end_early)
+    has_hour, parts = has_hour[:, : len(hours)], 60 // minutes
+
+    # Each hour gets the forecast and the bands of the members that have it.
+    values, offsets = np.empty(len(hours) * parts), np.empty((len(hours) * parts, len(LEVELS)))
+    weights, pulls = np.zeros((2, *has_hour.shape))
+    estimates = []
+    for present in dict.fromkeys(map(tuple, has_hour.T.tolist())):
+        theirs = np.flatnonzero(np.equal(has_hour.T, present).all(axis=1))
+        estimates.append(found := _estimate(view, dict(compress(histories.items(), present)), minutes))
+        rows = (parts * theirs[:, None] + np.arange(parts)).ravel()
+        values[rows], offsets[rows] = found.values[rows], found.offsets[rows]
+        cells = np.ix_(np.flatnonzero(present), theirs)
+        weights[cells], pulls[cells] = found.weights[:, theirs], found.pulls[:, theirs]
+
     times = clock.times_of(hours, minutes)
     limits = row_limits(times, view.market.timezone, partial(price_limits, view))
     values = np.clip(values, *limits.T)
     bands = np.clip(values[:, None] + offsets, limits[:, :1], limits[:, 1:])
     if not np.isfinite(bands).all():
         raise EpfError(f"{choice.name} gave no finite forecast for {view.first_day}.")
+    used = compress(histories.values(), has_hour.any(axis=1))
     table = pd.DataFrame(
         {
             "market": view.market.name,
             "model": choice.name,
             "issued": pd.Timestamp(view.issued).as_unit("us"),
             "time": times,
-            "lead_day": np.repeat(slots // 24 + 1, 60 // minutes),
+            "lead_day": np.repeat(clock.slot_of_hours(lead_slots(view, days), hours) // 24 + 1, parts),
             "forecast": values,
             "mean": mean_of(bands, limits),
             **dict(zip(QUANTILES, bands.T, strict=True)),
-            "basis": model.plan.basis,
+            "basis": " with ".join(dict.fromkeys(history.model.plan.basis for history in used)),
         }
     )
     note_limits(table, view.market)
-    return Forecast(table, view, history, minutes, limits, errors)
+    members = tuple(map(Member, histories, histories.values(), weights, pulls))
+    return Forecast(table, view, members, minutes, limits, estimates[0].errors, estimates[0].mix)
+
+
+def _hours_covered(
+    view: View, choice: ModelChoice, days: int, has_hour: np.ndarray, may_end_early: bool
+) -> Hours:
+    hours = view.horizon(days)
+    if has_hour.all():
+        return hours
+    if choice.members[0].is_vendor:
+        whole_days = sum(has_hour[: len(view.horizon(day))].all() for day in range(1, days + 1))
+        if whole_days and may_end_early:
+            return view.horizon(int(whole_days))
+        raise TooLittleHistoryError(
+            f"{choice.name} has no credible forecast of all of {view.first_day + int(whole_days) * DAY} from "
+            f"the 24 hours before {clock.describe(view.issued, view.market.timezone)}. Add one with "
+            f"epf import FILE --vendor NAME, or let auto stand in: --model auto+{choice.name}"
+        )
+    advice = " If its inputs do not reach so far, give fewer --days." if has_hour.any() else ""
+    raise EpfError(
+        f"{choice.name} gave no finite forecast for {(~has_hour).sum()} of the hours "
+        f"from {view.first_day}.{advice}"
+    )
+
+
+def _estimate(view: View, histories: dict[str, History], minutes: int) -> _Estimate:
+    """The first of the models is the base of a combination, and gives the shape within the hour."""
+    (name, history), *others = histories.items()
+    model, values, mixed = history.model, history.median(view.first_day), None
+    weights, pulls = np.zeros((2, len(histories), len(values)))
+    if model.quantile_levels and not others:
+        own = history.forecast(view.first_day)["hourly"]
+        quantiles = np.array([np.interp(LEVELS, model.quantile_levels, hour) for hour in own])
+        offsets, errors = quantiles - values[:, None], None
+    else:
+        slots = clock.slot_of_hours(lead_slots(view, history.days), view.horizon(history.days))
+        past = past_forecasts(history, name, _record_days(model))
+        if others:
+            mixed = mix(past, np.array([_on_days(past, member_record(other)) for _, other in others]))
+            theirs = np.array([other.median(view.first_day) for _, other in others])
+            weights[1:] = mixed.weights[:, -1, slots // 24]
+            pulls[1:] = weights[1:] * bounded_distances(theirs, values, PriceScale.as_of(view).spread)
+            past, values = mixed.combined, values + pulls.sum(axis=0)
+        conformal = ConformalBands(past)
+        offsets = conformal.offsets().reshape(-1, len(LEVELS))[slots]
+        errors = PastErrors(past.first_days, conformal.scores)
+    if minutes == 15:
+        values = (values[:, None] + history.quarter_shape(view.first_day)).ravel()
+        offsets = widened(np.repeat(offsets, 4, axis=0), _quarter_errors(history))
+    weights[0] = 1 - weights.sum(axis=0)
+    return _Estimate(values, offsets, errors, mixed, weights, pulls)
+
+
+def member_record(history: History) -> dict[date, Floats]:
+    """A model's forecasts of today and of the days before, each as [lead day, 24]."""
+    made = history.past_forecasts(_record_days(history.model))
+    made[history.today] = history.forecast(history.today)
+    return {day: _by_lead_day(history.model, one) for day, one in made.items()}
+
+
+def _record_days(model: Model) -> int:
+    return _RECORD_DAYS_OF_A_SLOW_MODEL if model.quantile_levels else model.calibration_days
+
+
+def _by_lead_day(model: Model, made: Arrays) -> Floats:
+    levels = model.quantile_levels
+    medians = made["hourly"][:, levels.index(0.5)] if levels else made["hourly"]
+    found: Floats = medians[made["hours"] - made["hours"][0, 0]]
+    return found
+
+
+def _on_days(past: PastForecasts, record: dict[date, Floats]) -> Floats:
+    nothing = np.full(past.forecasts.shape[1:], np.nan)
+    return np.array([record.get(date.fromordinal(day), nothing) for day in past.first_days])
 
 
 def past_forecasts(history: History, name: str, count: int) -> PastForecasts:
@@ -122,7 +246,7 @@ def past_forecasts(history: History, name: str, count: int) -> PastForecasts:
         )
     made[history.today] = history.forecast(history.today)
     hours = np.array([one["hours"] for one in made.values()])
-    forecasts = np.array([one["hourly"][one["hours"] - one["hours"][0, 0]] for one in made.values()])
+    forecasts = np.array([_by_lead_day(history.model, one) for one in made.values()])
     prices = np.where(hours < view.start, view.at("price", hours), np.nan)
     scales = PriceScale(*np.array([one["scale"] for one in made.values()]).T[:, :, None, None])
     first_days = np.array([day.toordinal() for day in made])

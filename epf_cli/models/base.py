@@ -108,12 +108,16 @@ class Model(ABC):
     def predict(self, fit: Fit, view: Any, days: int) -> Floats:
         """A price for each hour of `view.horizon(days)`, or with `quantile_levels` [hour, level].
 
-        Only a past day may have NaN, for "no forecast".
+        NaN means "no forecast". Today that is an error, unless another member of a combination stands in.
         """
 
     def quarter_shape(self, view: View, days: int, hourly: Floats) -> Floats:
         """How far each quarter lies from its hour's forecast: [hours, 4]. An hourly model is flat."""
         return np.zeros((len(hourly), 4))
+
+    def input_warnings(self, view: View) -> list[str]:
+        """A sentence for each fault in inputs that only this model reads."""
+        return []
 
 
 def last_scheduled(day: date, every: int) -> date:

@@ -15,6 +15,7 @@ from epf_cli.forecasting.issue import Forecast
 from epf_cli.forecasting.joint_paths import Chances
 from epf_cli.market import clock
 from epf_cli.market.blocks import in_peak_hours
+from epf_cli.reports.combination import combination_lines, combination_summary
 from epf_cli.reports.model_inputs import input_line, left_out_lines
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, percent
 
@@ -79,8 +80,8 @@ def forecast_report(forecast: Forecast, left_out: Sequence[str] = ()) -> Report:
         **dict.fromkeys(("low", "high"), "z.0f"),
         **dict.fromkeys(("low at", "high at"), "%H:%M"),
     }
-    basis = forecast.model.plan.basis
-    used, held = forecast.model.plan.inputs, held_inputs(known)
+    basis = table["basis"].iloc[0]
+    used, held = forecast.inputs, held_inputs(known)
     blocks: list[Block] = [
         Text(f"Issued {clock.describe(known.issued, market.timezone)} by {model}, on {basis}."),
         Table("", shown, formats),
@@ -89,6 +90,7 @@ def forecast_report(forecast: Forecast, left_out: Sequence[str] = ()) -> Report:
             "Base and peak (08:00 to 20:00) are expected prices, and the band is the base's own. Low and "
             f"high are medians. The chances are of any price that day below 0, or above {spike_level:z.0f}."
         ),
+        *map(Text, combination_lines(forecast)),
         input_line(model, used, held),
         *left_out_lines(left_out),
     ]
@@ -106,6 +108,8 @@ def forecast_report(forecast: Forecast, left_out: Sequence[str] = ()) -> Report:
         "spike_level": spike_level,
         "days": days,
     }
+    if len(forecast.members) > 1:
+        summary["combination"] = combination_summary(forecast)
     title = f"{market.name} day-ahead prices, {market.price_unit}"
     return Report(title, blocks, summary, stale_inputs(forecast))
 

@@ -100,6 +100,7 @@ def _refuse_price_forecasts(sheet: Sheet, table: pd.DataFrame, market: Market) -
         if any(issued + lead <= auction.gate_closure(market, day) for day, issued in first.items()):
             raise sheet.error(
                 f"{name} is issued before its auction closed, and an outlook holds no prices. "
+                "To keep it as a vendor's forecast, give --vendor NAME. "
                 f"To score it as a forecast: epf evaluate --compare {sheet.path}"
             )
 

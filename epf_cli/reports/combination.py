@@ -1,0 +1,41 @@
+"""What the other members of a combination add to its base."""
+
+import pandas as pd
+
+from epf_cli.forecasting.issue import Forecast
+
+
+def combination_summary(forecast: Forecast) -> dict[str, object]:
+    """Each member's weights by lead day, and the MAE of the last `days` days with and without the others."""
+    mix, weights = forecast.mix, _weights(forecast)
+    summary: dict[str, object] = {"weights": {name: weights[name].tolist() for name in weights}}
+    if mix is None or not mix.shared.any():
+        return summary | {"days": 0, "mae": None, "base_mae": None}
+    days = int(mix.shared.any(axis=(1, 2)).sum())
+    return summary | {"days": days, "mae": mix.mean_error(mix.combined), "base_mae": mix.mean_error(mix.base)}
+
+
+def combination_lines(forecast: Forecast) -> list[str]:
+    """Plain sentences for the report and the morning page. There are none for a single model."""
+    if len(forecast.members) == 1:
+        return []
+    lines, weights, summary = [], _weights(forecast), combination_summary(forecast)
+    for name, by_day in list(weights.items())[1:]:
+        later = f", and {by_day.iloc[1:].mean():.0%} on average after it" if len(by_day) > 1 else ""
+        if by_day.any():
+            lines.append(f"{name} has a weight of {by_day.iloc[0]:.0%} on the first day{later}.")
+        else:
+            lines.append(f"{name} has no weight today: it has no forecast, or its record has earned none.")
+    if summary["days"] and (mix := forecast.mix) and (alone := mix.mean_error(mix.base)):
+        together = mix.mean_error(mix.combined)
+        lines.append(
+            f"Over the last {summary['days']} forecasts, with the weights that each would have had, "
+            f"the combination's MAE was {together:.2f} {forecast.known.market.price_unit}, against "
+            f"{alone:.2f} for {forecast.members[0].name} alone ({together / alone - 1:+z.1%})."
+        )
+    return lines
+
+
+def _weights(forecast: Forecast) -> pd.DataFrame:
+    lead_days = forecast.table["lead_day"].to_numpy()[:: 60 // forecast.minutes]
+    return pd.DataFrame({one.name: one.weights for one in forecast.members}).groupby(lead_days).mean()
