@@ -1,4 +1,8 @@
-"""All the outlooks of a market. Years of them would fill gigabytes, so a part is unpacked only when read."""
+"""All the outlooks of a market.
+
+A *run* is one outlook as it was issued. Years of runs would fill gigabytes, so they stay packed in parts,
+which in the cache are months. A part is unpacked and validated only when one of its runs is read.
+"""
 
 import hashlib
 from bisect import bisect_right
@@ -24,12 +28,13 @@ from epf_cli.market.clock import Hours
 KEYS = ["issued", "time"]
 # The cache's parts are months, and a model goes through them in order.
 _PARTS_UNPACKED = 5
+# A part's first runs are validated against this many of the part before.
 _RUNS_CARRIED_OVER = 4
 
 
 @dataclass(frozen=True)
 class _Verdict:
-    """On one run. It outlasts the unpacked part, which may have to be unpacked again."""
+    """What validation found in one run. It is kept when the part is dropped, so that it is done once."""
 
     doubted: tuple[np.ndarray, ...]
     doubts: tuple[Doubt, ...]
@@ -239,7 +244,7 @@ class OutlookArchive:
         return runs
 
     def _stitch(self, part: int) -> tuple[int, NDArray[np.float64]]:
-        """What a part last expected of each hour, with an empty hour before and after."""
+        """A first hour, and [hour, column]: for each hour, the last of a part's runs issued before it."""
         if part not in self._stitched:
             runs = self._runs(part)
             first_hour = min(run.hours[0] for run in runs) - 1

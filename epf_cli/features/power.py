@@ -11,14 +11,23 @@ from epf_cli.features.regression import DAILY_WAVES, or_zero, recency, ridge, so
 LEAST_DAYS = 7
 """How many days of weather beside power a curve needs."""
 
-# A fleet spread over a country feels one place's gusts and lulls over so many hours before and after.
+# A fleet spread over a country feels one place's gusts and lulls over this many hours before and after.
 _HOURS_AROUND_ALOFT, _HOURS_AROUND_AT_GROUND = (2, 3), (4, 5)
+# Where the power curve may bend, in standard deviations of the wind.
 _WIND_KNOTS = np.array([-1.0, -0.4, 0.3, 1.0, 1.8])
+_INDEX_PENALTY, _CURVE_PENALTY, _CLOUD_PENALTY = 30, 1, 0.01
+# Wind power may exceed the last weeks' record by this factor, and light count as this many times the usual.
+_MOST_ABOVE_RECORD, _MOST_LIGHT = 1.15, 3
+_DAWN_SHARE_OF_NOON = 0.02
 _WIND_HALF_LIFE, _SOLAR_HALF_LIFE, _CLOUD_HALF_LIFE = 60, 7, 20
 
 
 def wind_power(past_power: Floats, speeds: Floats, at_ground: bool) -> Floats:
-    """Wind power on all days of `speeds`, whose first days are those of `past_power`."""
+    """Wind power on all days of `speeds`, whose first days are those of `past_power`.
+
+    A first regression weighs the places into one index of the wind. A second fits a piecewise linear power
+    curve to that index.
+    """
     days = len(past_power)
     standard = moving_average(
         _standardised(speeds, days), *(_HOURS_AROUND_AT_GROUND if at_ground else _HOURS_AROUND_ALOFT)
@@ -34,12 +43,14 @@ def wind_power(past_power: Floats, speeds: Floats, at_ground: bool) -> Floats:
 
     # At the ground the wind rises by day, and at hub height it does not: the waves take that out.
     waves = np.tile(DAILY_WAVES.T, len(speeds))
-    index = fitted(or_zero(standard).reshape(waves.shape[1], -1).T, waves, penalty=30)
+    index = fitted(or_zero(standard).reshape(waves.shape[1], -1).T, waves, penalty=_INDEX_PENALTY)
     seen = index[: usable.size][usable.ravel()]
     index = (index - seen.mean()) / (seen.std() or 1)
-    curve = fitted(index, np.maximum(index - _WIND_KNOTS[:, None], 0), waves[:2] * index, penalty=1)
+    curve = fitted(
+        index, np.maximum(index - _WIND_KNOTS[:, None], 0), waves[:2] * index, penalty=_CURVE_PENALTY
+    )
     curve = np.where(np.isnan(standard[..., 0]), np.nan, curve.reshape(-1, 24))
-    return np.clip(curve, 0, 1.15 * past_power[usable].max(initial=0))
+    return np.clip(curve, 0, _MOST_ABOVE_RECORD * past_power[usable].max(initial=0))
 
 
 def solar_power(past_power: Floats, radiation: Floats) -> Floats:
@@ -51,18 +62,20 @@ def solar_power(past_power: Floats, radiation: Floats) -> Floats:
     weights, gaps = recency(days, _SOLAR_HALF_LIFE), both * 0
     power, usual = weighted_mean(past_power + gaps, weights), weighted_mean(light[:days] + gaps, weights)
     # At dawn the ratio is one of two tiny numbers, so it is drawn towards the whole day's.
-    floor = 0.02 * np.nanmax(usual) or 1
+    floor = _DAWN_SHARE_OF_NOON * np.nanmax(usual) or 1
     ratio = (power + floor * np.nansum(power) / (np.nansum(usual) or 1)) / (usual + floor)
     plain = ratio * light
     # Output need not be proportional to light, and a service's hour may be stamped at its start or its end.
-    clearness = np.minimum(light / (usual + floor), 3) - 1
+    clearness = np.minimum(light / (usual + floor), _MOST_LIGHT) - 1
     earlier = or_zero(ratio * (np.roll(light, 1, axis=1) - light))
     inputs = np.array([plain * clearness, earlier - weighted_mean(earlier[:days], weights)]).reshape(2, -1)
     misses = past_power - plain[:days]
     seen = or_zero(inputs[:, : misses.size])
     weighted = seen * (recency(days, _CLOUD_HALF_LIFE)[:, None] * ~np.isnan(misses)).ravel()
     gram = weighted @ seen.T
-    correction = solve_ridge(gram, weighted @ or_zero(misses).ravel(), 0.01 * np.trace(gram) + 1e-9) @ inputs
+    correction = (
+        solve_ridge(gram, weighted @ or_zero(misses).ravel(), _CLOUD_PENALTY * np.trace(gram) + 1e-9) @ inputs
+    )
     return np.maximum(plain + correction.reshape(-1, 24), 0)
 
 
@@ -91,7 +104,7 @@ def place_mean(weather: Floats) -> Floats:
 
 
 def moving_average(weather: Floats, before: int, after: int) -> Floats:
-    """Over so many hours before and after each. A gap stays one."""
+    """Over `before` hours before each hour and `after` hours after it. A gap stays one."""
     hourly = weather.reshape(-1, weather.shape[-1])
     present = ~np.isnan(hourly)
     window = np.ones(before + 1 + after)

@@ -8,7 +8,8 @@ from epf_cli.features.regression import or_zero, recency, ridge
 _HALF_LIFE, _PENALTY = 35, 30
 # Quasi-differencing by this much keeps a common drift of prices and drivers from passing for an effect.
 _PERSISTENCE = 0.7
-_WIDEST = 6
+# Standardised values count from the mean of this many days, and are cut at this many standard deviations.
+_LEVEL_DAYS, _WIDEST = 28, 6
 
 
 def residual_load_of(past_prices: Floats, drivers: dict[str, Floats], days: int) -> Floats:
@@ -35,7 +36,7 @@ def residual_load_of(past_prices: Floats, drivers: dict[str, Floats], days: int)
 
 def standardised(values: Floats, past_days: int) -> Floats:
     """[days, 24] less the mean of the last four past weeks, over the standard deviation of all past days."""
-    standard = (values - values[past_days - 28 : past_days].mean()) / (values[:past_days].std() or 1)
+    standard = (values - values[past_days - _LEVEL_DAYS : past_days].mean()) / (values[:past_days].std() or 1)
     return np.clip(standard, -_WIDEST, _WIDEST)
 
 
@@ -52,7 +53,7 @@ class WindowMeans:
         self._places = hours + self._REACH
 
     def mean(self, first: int, last: int) -> Floats:
-        """From so many hours later to so many, both included."""
+        """The mean from `first` hours later to `last` hours later, both included."""
         return (self._totals[self._places + last + 1] - self._totals[self._places + first]) / (
             last - first + 1
         )

@@ -18,13 +18,21 @@ _LEAST_SPREAD, _LEAST_RELATIVE_SPREAD = 0.01, 0.02
 # Beyond this, asinh would turn a model's slip into an astronomical price.
 _WIDEST_SCALED = 8.0
 # Prices stick at zero and just below, where wind and solar plants switch off: it takes a lot more surplus to
-# push them through. So that stretch, given in spreads, is made longer by so many spreads.
+# push them through. So that stretch, given in spreads, is made longer by _STRETCH.
 _FLAT_FROM, _FLAT_TO, _STRETCH = -0.4, 0.05, 2.0
 
 
 @dataclass(frozen=True)
 class PriceScale:
-    """asinh((price - level) / spread): linear for usual prices, logarithmic for spikes."""
+    """asinh((price - level) / spread): linear for usual prices, logarithmic for spikes.
+
+    The level is the median of the last week. The spread is the median absolute deviation (MAD) of the last
+    four, as a standard deviation. See Uniejewski, Weron and Ziel, Variance Stabilizing Transformations for
+    Electricity Spot Price Forecasting, 2018.
+
+    >>> PriceScale(level=80, spread=20).apply(np.array([60, 80, 100, 1000])).round(2)
+    array([-0.88,  0.  ,  0.88,  4.52])
+    """
 
     level: float | Floats
     spread: float | Floats

@@ -42,7 +42,7 @@ _VARIABLES = {
     "wind": ("wind_speed_100m", "wind_speed"),
     "solar": ("radiation", "sunshine_minutes", "cloud_cover"),
 }
-# A column is of use if it has so many hours to learn from, and has had a value within so many days.
+# A column is of use if it has _LEAST_HOURS to learn from, and has had a value within _DROPPED_DAYS.
 _LEAST_HOURS, _DROPPED_DAYS, _FRESH_FUEL_DAYS = 100, 30, 14
 # A part that has only just appeared would put a step into the sum. It needs this share of the others' hours.
 _LEAST_SHARE = 0.7

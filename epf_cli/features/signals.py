@@ -17,7 +17,7 @@ from epf_cli.features.regression import forward_filled, or_zero, recency, weight
 from epf_cli.features.scaling import PriceScale
 from epf_cli.features.selection import EXAA, PAST_DAYS
 
-# An input's anomaly is cut at so many standard deviations, and then made about as large as a price's.
+# An input's anomaly is cut at this many standard deviations, and then made about as large as a price's.
 _WIDEST_ANOMALY, _ANOMALY_SIZE = 4, 0.3
 _LEAST_HOURS = 72
 # Two zones count as coupled in an hour in which their scaled prices are about this near.

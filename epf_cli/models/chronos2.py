@@ -72,7 +72,7 @@ class Chronos2(Model):
             "future_covariates": {name: values[~past] for name, values in covariates.items()},
         }
         with _quiet():
-            quantiles, _ = _pipeline(
+            quantiles, _ = load_pipeline(
                 self.parameters.weights, self.files_version(self.parameters)
             ).predict_quantiles(
                 [task], prediction_length=int((~past).sum()), quantile_levels=list(self.quantile_levels)
@@ -118,7 +118,7 @@ def _downloaded_revision(name: str) -> str:
 
 
 @cache
-def _pipeline(weights: str, version: Hashable = None) -> Any:
+def load_pipeline(weights: str, version: Hashable = None) -> Any:
     """`version` only keeps the cached network from outliving its files."""
     try:
         from chronos import Chronos2Pipeline

@@ -40,5 +40,5 @@ class Chronos2Pipeline:
 def install(monkeypatch):
     """Until the test ends, `chronos2` runs on the pipeline that this returns."""
     pipeline = Chronos2Pipeline()
-    monkeypatch.setattr(chronos2, "_pipeline", lambda weights, version: pipeline)
+    monkeypatch.setattr(chronos2, "load_pipeline", lambda weights, version: pipeline)
     return pipeline

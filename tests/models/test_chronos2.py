@@ -15,7 +15,7 @@ FORECAST = ("forecast", "--model", "chronos2", "--issued")
 
 @pytest.fixture(autouse=True)
 def _no_pipeline_from_other_tests():
-    chronos2._pipeline.cache_clear()
+    chronos2.load_pipeline.cache_clear()
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_without_the_extra_the_message_says_what_to_install(epf, monkeypatch):
 def test_weights_that_cannot_be_loaded_are_a_plain_failure(monkeypatch):
     monkeypatch.setitem(sys.modules, "chronos", chronos_stand_in)
     with pytest.raises(EpfError, match="The weights nowhere could not be loaded"):
-        chronos2._pipeline("nowhere")
+        chronos2.load_pipeline("nowhere")
 
 
 @pytest.mark.skipif(not find_spec("chronos"), reason="the chronos extra is not installed")

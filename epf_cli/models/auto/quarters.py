@@ -8,7 +8,8 @@ from epf_cli.features.regression import or_zero, recency, ridge
 from epf_cli.market.clock import Hours
 
 _DAYS, _RAMP_HALF_LIFE, _PATTERN_HALF_LIFE = 56, 28, 10
-_PRIOR_FLAT_DAYS = 1
+# An hour's pattern starts from this many flat days, and a quarter counts at most this many mean sizes.
+_PRIOR_FLAT_DAYS, _WIDEST_QUARTER = 1, 6
 
 
 def quarter_shape(view: View, hourly: Floats, hours_of_day: Hours) -> Floats:
@@ -29,7 +30,7 @@ def quarter_shape(view: View, hourly: Floats, hours_of_day: Hours) -> Floats:
     ]
     ramp = ridge(steps[seen], within[seen], weights, penalty=1)
     rest = np.where(seen[..., None], within - steps @ ramp, 0)
-    limit = 6 * np.abs(rest[seen]).mean()
+    limit = _WIDEST_QUARTER * np.abs(rest[seen]).mean()
     weights = recency(_DAYS, _PATTERN_HALF_LIFE)[:, None] * seen
     pattern = (weights[..., None] * np.clip(rest, -limit, limit)).sum(axis=0)
     pattern /= weights.sum(axis=0)[:, None] + _PRIOR_FLAT_DAYS
