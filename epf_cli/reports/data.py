@@ -45,8 +45,10 @@ def import_report(imported: "Imported", understood: pd.DataFrame, store: Store) 
         {"file": f.path.name, "format": f.format, "left_out": f.left_out, "warnings": f.warnings}
         for f in files
     ]
-    if own := _own_inputs(understood["column"], store):
+    if own := _own_inputs(understood["column"][understood["kind"] != "vendor"], store):
         blocks.append(Text(own))
+    if (understood["kind"] == "vendor").any():
+        blocks.append(Text(f"To combine them with ours: epf forecast --model auto+{files[0].source}"))
     summary = {"market": market.name, **asdict(change), "files": about, "columns": understood}
     summary |= {"number": imported.number, "doubts": doubts_table(imported.doubts)}
     warnings = [line for file in files for line in file.warnings]
