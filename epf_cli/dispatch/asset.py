@@ -17,6 +17,7 @@ from epf_cli.dispatch.limits import bounds
 from epf_cli.dispatch.orders import Auction, Order
 from epf_cli.dispatch.schedule import Horizon, Schedule
 from epf_cli.errors import BadInputError
+from epf_cli.market import clock
 from epf_cli.market.zones import Market
 
 Conditions = dict[str, Floats]
@@ -119,6 +120,11 @@ class Asset(ABC):
         self, auction: Auction, horizon: Horizon, before: State, groups: int | None = None
     ) -> list[Order]:
         """Whatever prices the auction gives, the asset can deliver what is accepted of these."""
+        if self.most_mw < auction.lots.mw:
+            raise BadInputError(
+                f"Orders go in steps of {auction.lots.mw:g} MW, and {self.name} has {self.most_mw:g} MW. "
+                "If your exchange takes less, set lot_mw under [exchange] in epf.toml."
+            )
         groups = self.most_groups if groups is None else groups
         if groups and self.description.orders == "block" and self.most_mw <= auction.exchange.block_mw:
             return self.block_orders(auction, horizon, before, groups)
@@ -132,12 +138,16 @@ class Asset(ABC):
     def recalling(self, quarters: pd.DatetimeIndex, booked: Conditions, is_over: bool) -> Self:
         """With what its files no longer say of a day, from the book.
 
-        A limit that has left the files was withdrawn, unless the day `is_over`: then it was only tidied away.
+        A limit that has left the files was withdrawn, unless the day `is_over` and they have no other limit
+        for it: then it was only tidied away.
         """
         if not (is_over and "max_mw" in booked):
             return self
         low, high = booked["min_mw"], booked["max_mw"]
-        if not len(rows := np.flatnonzero((low > 0) | (high < _NO_LIMIT_MW))):
+        least, most = bounds(self.limits, quarters, 15, _NO_LIMIT_MW)
+        days = clock.market_days(quarters, self.market.timezone)
+        still_listed = days.isin(days[(least > 0) | (most < _NO_LIMIT_MW)])
+        if not len(rows := np.flatnonzero(((low > 0) | (high < _NO_LIMIT_MW)) & ~still_listed)):
             return self
         until = quarters[rows] + pd.Timedelta(minutes=15)
         return self._with_limits(

@@ -114,7 +114,8 @@ class Chp(Thermal):
             when = clock.describe(horizon.times[0], self.market.timezone)
             raise BadInputError(f"{self.name} cannot keep to its limits from {when}, given its state.")
         notes = self._trip_notes(rules, best.chp[:rows], best.on[:rows], horizon)
-        return replace(self._as_schedule(best, horizon, before).head(rows), notes=notes)
+        problems = self._heat_problems(best.unmet[:rows], horizon)
+        return replace(self._as_schedule(best, horizon, before).head(rows), notes=notes, problems=problems)
 
     def conditions(self, quarters: pd.DatetimeIndex) -> Conditions:
         demand = pd.Series(self.heat_demand, quarters, float)
@@ -251,22 +252,25 @@ class Chp(Thermal):
         ):
             return best
         self._best(self._rules(horizon, before), horizon)  # Refuses limits that fail whatever the heat.
-        imbalance = self._program(horizon, before, whole_rows, elastic=True).imbalance(_MOST_NODES)
-        if imbalance is None or not (wrong := np.abs(imbalance) > 1e-6).any():
-            raise EpfError(f"The solver found no schedule of {self.name}.")
-        first = imbalance[wrong][0]
-        when = clock.describe(horizon.times[wrong.argmax()], self.market.timezone)
-        alike = imbalance * np.sign(first) > 1e-6
-        extent = (
-            f"{abs(first):g} MW at {when}, and {abs(imbalance[alike].sum()) * horizon.step:,.6g} MWh over "
-            f"{alike.sum() * horizon.step:g} h in all"
-        )
-        if first > 0:
-            raise BadInputError(f"{self.name} cannot meet its heat demand. It is short by {extent}.")
-        raise BadInputError(
-            f"{self.name} must make more heat than it can use or store, by {extent}. "
-            "If heat may be thrown away, say how much with cooler_mw."
-        )
+        nearest = self._program(horizon, before, whole_rows, elastic=True).solve(1e-6, _MOST_NODES)
+        if nearest and (problems := self._heat_problems(nearest.unmet, horizon)):
+            raise BadInputError(" ".join(problems))
+        raise EpfError(f"The solver found no schedule of {self.name}.")
+
+    def _heat_problems(self, unmet_mw: Floats, horizon: Horizon) -> tuple[str, ...]:
+        """A sentence for heat that is lacking, and one for heat that is left over."""
+        sentences = {
+            1: "cannot meet its heat demand. It is short by {}.",
+            -1: "must make more heat than it can use or store, by {}. "
+            "If heat may be thrown away, say how much with cooler_mw.",
+        }
+        problems = []
+        for side, sentence in sentences.items():
+            if len(rows := np.flatnonzero(side * unmet_mw > 1e-6)):
+                when, mw = clock.describe(horizon.times[rows[0]], self.market.timezone), side * unmet_mw[rows]
+                in_all = f"{mw.sum() * horizon.step:,.6g} MWh over {len(rows) * horizon.step:g} h in all"
+                problems.append(f"{self.name} {sentence.format(f'{mw[0]:g} MW at {when}, and {in_all}')}")
+        return tuple(problems)
 
     def _by_stretches(self, horizon: Horizon, before: State) -> Schedule | None:
         """None if a stretch is left with no schedule. Each looks five days ahead."""
@@ -310,12 +314,16 @@ class Chp(Thermal):
 
     def _as_schedule(self, best: Operation, horizon: Horizon, before: State) -> Schedule:
         unit, running = self.description, self._running(best.chp, best.on, horizon, before)
-        costs = running.costs + best.boiler * horizon.step * horizon.heat_cost
+        # Heat that is not delivered costs what it does in `alternative`, or an outage would seem to pay.
+        unmet = np.maximum(best.unmet, 0)
+        costs = running.costs + (best.boiler + unmet * bool(unit.boiler)) * horizon.step * horizon.heat_cost
         details = {"stored_mwh": best.stored_mwh} if unit.heat_store else {}
         details |= {"chp_mw": best.chp, "heat_demand_mw": self._demand(horizon)}
         if unit.boiler:
             details["boiler_heat_mw"] = best.boiler
         if electric := unit.electric_boiler:
             costs += best.electric_boiler * horizon.step * electric.variable_cost
+            if not unit.boiler:
+                costs += unmet / electric.efficiency * horizon.step * (horizon.price + electric.variable_cost)
             details["electric_boiler_heat_mw"] = best.electric_boiler * electric.efficiency
         return replace(running, output_mw=best.net, costs=costs, details=details)

@@ -28,6 +28,8 @@ class Operation:
     electric_boiler: Floats
     """The power that it takes."""
     stored_mwh: Floats
+    unmet: Floats
+    """The heat that is lacking, or negative where it is left over."""
     gain: float
     bound: float
 
@@ -76,6 +78,7 @@ class HeatProgram:
         self._release = release = program.variables(rows, -swing, swing)
         program.require([(1, self._stored), (-kept, was_stored), (step, release)], 0, 0)
         heat = [*self._unit.output(unit.heat_per_mwh), *boilers, (1, release)]
+        self._unmet: Terms = []
         if not elastic:
             # Implied for whole commitments: what the store cannot give while the unit is off, boilers must.
             short = np.maximum(demand - swing, 0)
@@ -83,8 +86,8 @@ class HeatProgram:
                 program.require([*boilers, (short, self._unit.on)], low=short)
         else:
             cost = _IMBALANCE * np.linspace(1.01, 1, rows)
-            self._lacking, self._over = (program.variables(rows, 0, np.inf, -cost) for _ in range(2))
-            heat += [(1, self._lacking), (-1, self._over)]
+            self._unmet = [(side, program.variables(rows, 0, np.inf, -cost)) for side in (1, -1)]
+            heat += self._unmet
         program.require(heat, demand, demand + unit.cooler_mw)
 
     def _net(self, rows: int) -> Terms:
@@ -126,14 +129,11 @@ class HeatProgram:
         solution = self._program.solve(gap, nodes)
         return None if solution is None else self._read(solution)
 
-    def imbalance(self, nodes: int) -> Floats | None:
-        """The heat that is lacking in each interval, or negative where it is left over."""
-        solution = self._program.solve(1e-6, nodes)
-        return None if solution is None else solution[self._lacking] - solution[self._over]
-
     def _read(self, solution: Solution) -> Operation:
         boiler, stored = (solution[series].round(6) + 0.0 for series in (self._boiler, self._stored))
         electric = (
             np.zeros(len(boiler)) if self._electric is None else solution[self._electric].round(6) + 0.0
         )
-        return Operation(*self._unit.read(solution), boiler, electric, stored, solution.gain, solution.bound)
+        unmet = sum((side * solution[series] for side, series in self._unmet), np.zeros(len(boiler))).round(6)
+        output, on = self._unit.read(solution)
+        return Operation(output, on, boiler, electric, stored, unmet, solution.gain, solution.bound)

@@ -81,6 +81,8 @@ class Schedule:
     details: dict[str, Floats] = field(default_factory=dict)
     """Further columns, such as `stored_mwh` at the end of each interval."""
     notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    """What somebody must act on, such as heat that is not delivered."""
 
     @classmethod
     def idle(cls, horizon: Horizon) -> "Schedule":

@@ -10,9 +10,10 @@ import pandas as pd
 
 from epf_cli.cache.prepared import zone_data
 from epf_cli.cache.store import Store
+from epf_cli.data.dataset import Floats
 from epf_cli.data.view import View, arrived, published_at
 from epf_cli.dispatch.asset import Asset
-from epf_cli.dispatch.book import Book
+from epf_cli.dispatch.book import Book, Entry
 from epf_cli.dispatch.booking import book_trades, require_own_name
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.planning import by_position
@@ -55,10 +56,19 @@ def settle(
 
     if traded:
         trades = _read_trades(traded, assets, day, reading)
+        for asset in assets:
+            for one, traded_mw in trades.get(asset.name, {}).items():
+                _refuse_reversed_signs(traded, book.entry(asset.name, one), traded_mw.to_numpy())
         book_trades(
             store, [(asset, trades[asset.name]) for asset in assets if asset.name in trades], cost_on, known
         )
         book, day = Book(store), max(max(days) for days in trades.values())
+        stale = [
+            f"{traded} has no rows of {entry.asset}, so our own clearing of its bids stands. If it traded "
+            "nothing, give it rows of 0."
+            for entry in filter(None, (book.entry(asset.name, day) for asset in assets))
+            if entry.bids and entry.traded_mw is None
+        ]
     elif day is None:
         day, stale = _newest_with_prices(book, assets, known)
     settled, missing = [], []
@@ -121,11 +131,26 @@ def _read_trades(
     read = read_power_by_asset(path, market, reading, "traded_mw", [asset.name for asset in assets])
     for asset in assets:
         if (traded := read.get(asset.name)) is None:
-            reading.warn(f"{path} has no rows of {asset.name}, so its own bids are cleared.")
             continue
         days = [day] if day else sorted(set(clock.market_days(traded.index, market.timezone).date))
         trades[asset.name] = {one: _whole_day(path, asset, traded, one) for one in days}
     return trades
+
+
+def _refuse_reversed_signs(path: Path, entry: Entry | None, traded_mw: Floats) -> None:
+    """Exchanges often count buying as positive. For a store, only its bids can show that."""
+    if not (entry and entry.bids):
+        return
+    offered = np.array([one.quantity_mw for one in entry.bids]).repeat(entry.minutes // 15, axis=1)
+
+    def not_bid(mw: Floats) -> int:
+        return np.count_nonzero((mw != 0) & ~(offered * mw > 0).any(axis=0))
+
+    if not_bid(traded_mw) and not not_bid(-traded_mw):
+        raise BadInputError(
+            f"{path}: on {entry.day}, {entry.asset} buys where it bid to sell, or sells where it bid to buy. "
+            "The signs look reversed: in traded_mw, selling is positive."
+        )
 
 
 def _whole_day(path: Path, asset: Asset, traded: pd.Series, day: date) -> pd.Series:

@@ -148,7 +148,7 @@ def test_the_exchanges_result_overrules_our_clearing_and_fills_a_missed_day(epf,
     morning(11, asset(), battery())
     came(epf)
     assert (
-        epf.summary("settle", "unit.toml", "battery.toml", *traded({}, asset="UNIT"))["assets"][0]["margin"]
+        epf.summary("settle", "unit.toml", "battery.toml", *traded({}, asset="UNIT"), exit_code=3)["assets"][0]["margin"]
         == 0
     )
     unit, store = morning(12, "unit.toml", "battery.toml", book=False)["assets"]
@@ -243,4 +243,45 @@ def test_the_bids_that_a_cache_of_format_2_kept_move_into_the_book(epf, morning)
     for day, table in zip((12, 13), before, strict=True):
         assert table["traded_mw"].any() and epf.table("settle", *files, "--day", f"2024-06-{day}").equals(
             table
+        )
+
+
+def test_a_result_that_misses_an_asset_or_has_the_exchanges_signs_is_not_taken_quietly(epf, morning):
+    morning(11, asset(), battery(orders="limit"))
+    came(epf)
+    line = ("settle", "unit.toml", "battery.toml", *traded({}, asset="unit"))
+    assert "no rows of battery" in epf(*line, exit_code=3).stderr
+    ours = epf.table("settle", "battery.toml")["traded_mw"]
+    assert "signs look reversed" in epf.refusal("settle", "battery.toml", *traded(-ours))
+    epf("settle", "battery.toml", *traded(ours))
+
+
+def test_an_outage_can_be_corrected_days_later_and_tidied_away(epf, morning):
+    def open_mwh(limits):
+        return epf.summary("settle", asset(limits=limits), "--day", "2024-06-12")["open_mwh"]
+
+    morning(11, asset())
+    for day in (12, 13):
+        came(epf, day=day)
+        morning(day, asset(limits=outage("12 00:00", "13 00:00")))
+    assert open_mwh([]) == 300
+    assert open_mwh(outage("12 00:00", "12 22:00")) == 100
+
+
+@pytest.mark.parametrize("boiler", ["boiler", "electric_boiler"])
+def test_heat_that_an_outage_leaves_unmet_is_named_and_earns_nothing(epf, morning, boiler):
+    keys = {"boiler": None, boiler: {"heat_mw": 6} | ({"marginal_cost": 20} if boiler == "boiler" else {})}
+    morning(11, chp(orders="limit", **keys))
+    came(epf)
+    line = ("settle", chp(limits=outage("12 21:00", "13 00:00"), **keys))
+    assert "4 MW at 2024-06-12 21:00 CEST, and 12 MWh over 3 h" in " ".join(
+        epf(*line, exit_code=3).stderr.split()
+    )
+    assert list(epf.table(*line, exit_code=3)["margin"][21:]) == pytest.approx([0] * 3, abs=1e-3)
+
+
+def test_an_asset_that_is_smaller_than_a_lot_is_told_so(epf):
+    with at("11 10:00"):
+        assert "lot_mw" in epf.refusal(
+            "dispatch", battery(power_mw=0.05), *forecast_on(11), "--bids", "b.csv"
         )
