@@ -1,8 +1,8 @@
 """What schedules and bids would have earned in 2024, on simulated outlooks, and how long they take.
 
-`python -m benchmarks.dispatch [earnings] [exchanges] [risk] [speed] [settle] [rival]`. For `rival`, set
-RIVAL_PYTHON to the Python of an environment that has pypsa and highspy. If EPF_BACKTESTS names a folder, the
-forecasts are kept there.
+`python -m benchmarks.dispatch [earnings] [exchanges] [parks] [risk] [speed] [settle] [rival]`. For `rival`,
+set RIVAL_PYTHON to the Python of an environment that has pypsa and highspy. If EPF_BACKTESTS names a folder,
+the forecasts are kept there.
 """
 
 import json
@@ -17,10 +17,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tomlkit
 
-from benchmarks.support import EUROPE_DAYS, europe_store, print_table, run_parts, scratch_store, timed_command
+from benchmarks.support import EUROPE_DAYS, europe_store, print_table, reference, run_parts, scratch_store, timed_command
 from epf_cli.cache.exchange import Exchange
 from epf_cli.cache.prepared import load
+from epf_cli.cache.store import Store
 from epf_cli.cli.demo import sample_folder
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
@@ -41,6 +43,14 @@ FILES = {"CCGT": "unit.toml", "battery": "battery.toml", "CHP": "chp.toml"}
 PEAKER = {
     **{"capacity_mw": 50, "min_load_mw": 20, "efficiency": 0.33, "start_cost": 1500},
     **{"min_up_hours": 1, "min_down_hours": 1, "ramp_mw_per_hour": None},
+}
+PARK_BATTERY = {"power_mw": 10, "energy_mwh": 20, "round_trip_efficiency": 0.88, "wear_cost": 2}
+PARKS = {
+    "solar": {},
+    "solar with a battery": {"battery": PARK_BATTERY},
+    "solar with a battery that may not buy": {"battery": PARK_BATTERY, "import_mw": 0},
+    "solar with a battery and a subsidy": {"battery": PARK_BATTERY, "marginal_cost": -60},
+    "wind with a battery": {"battery": PARK_BATTERY, "production": "wind.parquet"},
 }
 
 
@@ -114,6 +124,44 @@ def exchanges() -> None:
                 shares.setdefault(name or "together", {})[rule] = f"{share:.1%}"
         rows += [{"zone": zone, "asset": name} | own for name, own in shares.items()]
     print_table("Shares of perfect foresight with bids (the Europe track, 2024, simulated outlooks)", rows)
+
+
+def park_files(folder: Path, market_file: str) -> dict[str, Path]:
+    """Parks of 30 MW on a connection of 25, whose production has the shape of all Germany's."""
+    market = pd.read_parquet(reference(market_file))
+    for source, column in {"solar": "gen_solar", "wind": "gen_wind_onshore"}.items():
+        output = (30 * market[column] / market[column].max()).interpolate()
+        market[["time"]].assign(output_mw=output).to_parquet(folder / f"{source}.parquet")
+    usual = {"kind": "renewable", "capacity_mw": 30, "grid_mw": 25, "production": "solar.parquet"}
+    for name, keys in PARKS.items():
+        (folder / f"{name}.toml").write_text(tomlkit.dumps(usual | keys), "utf-8")
+    return {name: folder / f"{name}.toml" for name in PARKS}
+
+
+def parks() -> None:
+    """A year's replay with bids, and a summer week at 15 minutes, as whole commands on saved forecasts."""
+    rows = {name: {"park": name} for name in PARKS}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        saved, bids, result = (folder / f"{name}.parquet" for name in ("forecast", "bids", "result"))
+
+        def cpu_seconds(store: Store, file: Path, *options: object) -> float:
+            before = sum(os.times()[2:4])
+            timed_command(store, "dispatch", file, "--forecast", saved, "--bids", bids, "-o", result, *options)
+            return sum(os.times()[2:4]) - before
+
+        with scratch_store("DE", "europe/DE.parquet") as store:
+            forecasts("DE").query("model == 'auto'").to_parquet(saved)
+            for park, file in park_files(folder, "europe/DE.parquet").items():
+                seconds = cpu_seconds(store, file, "--from", EUROPE_DAYS[0], "--to", EUROPE_DAYS[1])
+                margins = pd.read_parquet(result).groupby("model")["margin"].sum()
+                rows[park] |= {
+                    "perfect foresight, million EUR": margins[PERFECT] / 1e6,
+                    "schedule": f"{margins['auto'] / margins[PERFECT]:.2%}",
+                    "bids": f"{margins['auto' + WITH_BIDS] / margins[PERFECT]:.2%}",
+                    "the year, CPU s": seconds,
+                }
+    print_table("Parks' shares of perfect foresight (DE, 2024, simulated outlooks)", list(rows.values()))
 
 
 def settle() -> None:
@@ -217,4 +265,4 @@ def rival() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(earnings, exchanges, risk, speed, settle, rival)
+    run_parts(earnings, exchanges, parks, risk, speed, settle, rival)
