@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import replace
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
 
@@ -19,7 +19,15 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from benchmarks.support import EUROPE_DAYS, europe_store, print_table, reference, run_parts, scratch_store, timed_command
+from benchmarks.support import (
+    EUROPE_DAYS,
+    europe_store,
+    print_table,
+    reference,
+    run_parts,
+    scratch_store,
+    timed_command,
+)
 from epf_cli.cache.exchange import Exchange
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
@@ -139,15 +147,17 @@ def park_files(folder: Path, market_file: str) -> dict[str, Path]:
 
 
 def parks() -> None:
-    """A year's replay with bids, and a summer week at 15 minutes, as whole commands on saved forecasts."""
-    rows = {name: {"park": name} for name in PARKS}
+    """A year's replay with bids, and a week at 15 minutes, as whole commands on saved forecasts."""
+    rows: dict[str, dict[str, object]] = {name: {"park": name} for name in PARKS}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         saved, bids, result = (folder / f"{name}.parquet" for name in ("forecast", "bids", "result"))
 
         def cpu_seconds(store: Store, file: Path, *options: object) -> float:
             before = sum(os.times()[2:4])
-            timed_command(store, "dispatch", file, "--forecast", saved, "--bids", bids, "-o", result, *options)
+            timed_command(
+                store, "dispatch", file, "--forecast", saved, "--bids", bids, "-o", result, *options
+            )
             return sum(os.times()[2:4]) - before
 
         with scratch_store("DE", "europe/DE.parquet") as store:
@@ -161,6 +171,12 @@ def parks() -> None:
                     "bids": f"{margins['auto' + WITH_BIDS] / margins[PERFECT]:.2%}",
                     "the year, CPU s": seconds,
                 }
+        with scratch_store("DE", "de/market_15min.parquet") as store:
+            forecast(store, datetime(2026, 1, 15, 10, tzinfo=UTC), ModelChoice("naive")).table.to_parquet(
+                saved
+            )
+            for park, file in park_files(folder, "de/market_15min.parquet").items():
+                rows[park]["a week at 15 minutes, CPU s"] = cpu_seconds(store, file, "--issued", "latest")
     print_table("Parks' shares of perfect foresight (DE, 2024, simulated outlooks)", list(rows.values()))
 
 

@@ -14,6 +14,7 @@ from epf_cli.market import clock
 
 # Charged for each MWh, so that a battery with nothing to gain rests.
 _TIE_BREAK = 1e-6
+_NOISE_MW = 1e-6
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Flows:
     charge: Variables
     discharge: Variables
     stored: Variables
+
+    def both_ways(self, solution: Solution) -> Flags:
+        return np.minimum(solution[self.charge], solution[self.discharge]) > _NOISE_MW
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ from epf_cli.market import clock
 
 _SLACK_MW = 1e-5
 _MOST_NODES = 1000
+_MOST_ROWS_IF_EXACT, _NEAR = 200, 1e-3
+"""With a subsidy, many schedules earn almost the same. Beyond an hourly week, one within 0.1% will do."""
 _WORTH_OF_DELIVERING = 1e4
 """Per MWh, beyond its costs: more than anything that could be saved by leaving a trade open."""
 _WORTH_OF_STORING = 0.01
@@ -130,21 +132,24 @@ class Park(Asset):
     def block_orders(self, auction: Auction, horizon: Horizon, before: State, groups: int) -> list[Order]:
         """Production is offered at its cost. Blocks let the auction time the battery, where that pays."""
         rows, lots, cost = auction.rows, auction.lots, self.description.marginal_cost
-        day = horizon[:rows]
-        connection, whole = self._connection(day).in_lots(lots), self._connection(horizon)
-        flow, windows = np.zeros(rows), []
-        if (store := self._store(horizon, before, whole)) and (first := self._store(day, before, connection)):
-            flow = first.in_lots(self._best_flow(store, whole, rows)[0][:rows], lots)
-            windows = timed_windows(flow, *_room(flow, first, connection, lots), auction) if groups else []
+        whole, exact = self._connection(horizon), self._connection(horizon[:rows])
+        connection = exact.in_lots(lots)
+        if (ahead := self._store(horizon, before, whole)) is None:
+            return _orders(np.zeros(rows), [], connection, cost, auction)
+        room = (connection.production + connection.buying, connection.selling)
+        store = EnergyStore.within(ahead.keys, horizon[:rows], ahead.timezone, ahead.start_mwh, room)
+        flow = store.in_lots(self._best_flow(ahead, whole, rows)[0][:rows], lots)
 
         def earned(chosen: list[TimedWindow]) -> float:
             sold = accepted(_orders(flow, chosen, connection, cost, auction), auction.paths)
             return float((sold * (auction.paths - cost)).sum(axis=1).mean())
 
+        windows = timed_windows(flow, *_room(flow, store, connection, lots), auction) if groups else []
         # A block cannot be curtailed interval by interval, which may cost more than its timing gains.
-        untimed = earned([]) if windows else 0
-        windows = [replace(window, gain=earned([window]) - untimed) for window in windows]
-        return _orders(flow, best_windows(windows, groups), connection, cost, auction)
+        untimed = earned([])
+        windows = best_windows([replace(one, gain=earned([one]) - untimed) for one in windows], groups)
+        evened = _evened(exact, flow, windows, store, lots)
+        return _orders(flow, windows, replace(connection, production=evened), cost, auction)
 
     @property
     def _most_sold_mw(self) -> float:
@@ -183,16 +188,18 @@ class Park(Asset):
         self, store: EnergyStore, connection: _Connection, whole_rows: int
     ) -> tuple[Floats, float]:
         """The battery's flow, and how much more another might earn."""
-        price, cost = store.horizon.price, store.horizon.power_cost
-        # Where the connection can be full, a further MWh behind it is worth only the production it displaces.
-        can_fill = (connection.production > 0) & (
-            connection.production > connection.selling - store.most_out_mw
-        )
-        one_way = store.wasting_pays(np.where(can_fill, np.minimum(price, cost), price))
-        program, end_mwh = Program(), self.description.state.stored_mwh
-        flows = store.add_to(program, 0, end_mwh, one_way, whole_rows)
-        solution = self._solved(program, flows, store.horizon, connection, price)
-        return store.flow(solution, flows), solution.bound - solution.gain
+        horizon, price, end_mwh = store.horizon, store.horizon.price, self.description.state.stored_mwh
+        # Wasting energy may also earn a subsidy on production that a full connection would curtail. That is
+        # rare and slow to rule out, so it is ruled out only where a solution has tried it.
+        one_way, tempted = store.wasting_pays(price), store.wasting_pays(horizon.power_cost)
+        gap = _NEAR if tempted.any() and len(horizon) > _MOST_ROWS_IF_EXACT else 0
+        while True:
+            program = Program()
+            flows = store.add_to(program, 0, end_mwh, one_way, whole_rows)
+            solution = self._solved(program, flows, horizon, connection, price, gap)
+            if not (wasting := flows.both_ways(solution) & tempted & ~one_way).any():
+                return store.flow(solution, flows), solution.bound - solution.gain
+            one_way = one_way | wasting | (tempted & (connection.production > connection.selling))
 
     def _delivering_flow(self, store: EnergyStore, connection: _Connection, sides: Floats) -> Floats:
         day, keys, cost = store.horizon, store.keys, self.description.marginal_cost
@@ -206,19 +213,25 @@ class Park(Asset):
             left = program.variables(1, 0, keys.energy_mwh, stored_worth)
             program.require([(1, left), (-1, flows.stored[-1:])], high=0)
             solution = self._solved(program, flows, day, connection, price)
-            if np.minimum(solution[flows.charge], solution[flows.discharge]).max() < _SLACK_MW:
+            if not flows.both_ways(solution).any():
                 break
         return store.flow(solution, flows)
 
     def _solved(
-        self, program: Program, flows: Flows, horizon: Horizon, connection: _Connection, price: Floats
+        self,
+        program: Program,
+        flows: Flows,
+        horizon: Horizon,
+        connection: _Connection,
+        price: Floats,
+        gap: float = 0,
     ) -> Solution:
         """Adds the park and its connection to a program that has the battery."""
         rows, step = len(horizon), horizon.step
         produced = program.variables(rows, 0, connection.production, -horizon.power_cost * step)
         output = program.variables(rows, -connection.buying, connection.selling, price * step)
         program.require([(1, produced), (1, flows.discharge), (-1, flows.charge), (-1, output)], 0, 0)
-        if (solution := program.solve(0, _MOST_NODES)) is None:
+        if (solution := program.solve(gap, _MOST_NODES)) is None:
             raise EpfError(f"The solver found no schedule of {self.name}.")
         return solution
 
@@ -247,6 +260,49 @@ def _room(flow: Floats, store: EnergyStore, connection: _Connection, lots: Lots)
     charging = np.where(mostly_fed[spell], production * is_fed, connection.buying * is_idle)
     discharging = np.clip(connection.selling - production, np.maximum(flow, 0), store.most_out_mw)
     return lots.down(np.minimum(charging, store.most_in_mw)), lots.down(discharging)
+
+
+def _evened(
+    connection: _Connection, flow: Floats, windows: list[TimedWindow], store: EnergyStore, lots: Lots
+) -> Floats:
+    """The production in whole lots. Rounding it all down would cost a park of 30 MW nearly 1%.
+
+    So the battery takes the remainders of some intervals, and fills others up to the next lot. It does that
+    only with the room, the power and the cycles that `flow` and any block of the `windows` leave it.
+    """
+    keys, day, offered = store.keys, store.horizon, lots.down(connection.production)
+    levels, flows = np.tile(store.levels(flow), (2, 1)), np.tile(flow, (2, 1))
+    for window in windows:
+        shifts = window.blocks - window.scheduled
+        changes = -shifts.cumsum(axis=1) * (store.drawn if window.scheduled.sum() > 0 else store.gained)
+        levels += [changes.min(axis=0), changes.max(axis=0)]
+        flows += [shifts.min(axis=0), shifts.max(axis=0)]
+    remainder = np.maximum(connection.production - offered, 0)
+    filling = lots.mw - remainder
+    taken_mwh = np.clip((keys.charge_mw or keys.power_mw) + flows[0], 0, remainder) * store.gained
+    may_fill = (
+        (offered > 0)
+        & (remainder > _SLACK_MW)
+        & (flows[1] + filling <= store.most_out_mw)
+        & (flows[1] + offered + lots.mw <= connection.selling + _SLACK_MW)
+        & ((day.price - keys.wear_cost) * keys.round_trip_efficiency > day.power_cost)
+    )
+    # It may lend energy that later remainders will bring back before it is needed, and by the end of the day.
+    lendable, most = np.zeros(len(day)), 0.0
+    for row in reversed(range(len(day))):
+        lendable[row] = most = min(most, max(levels[0, row], 0))
+        most += taken_mwh[row]
+    extra_mwh, allowance = 0.0, store.daily_mwh - np.maximum(flow, 0).sum() * store.drawn
+    for row in range(len(day)):
+        if may_fill[row] and (given := filling[row] * store.drawn) <= min(
+            extra_mwh + lendable[row], allowance
+        ):
+            offered[row] += lots.mw
+            extra_mwh, allowance = extra_mwh - given, allowance - given
+        else:
+            extra_mwh += taken_mwh[row]
+        extra_mwh = min(extra_mwh, max(keys.energy_mwh - levels[1, row], 0))
+    return lots.nearest(offered)
 
 
 def _orders(

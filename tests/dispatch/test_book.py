@@ -147,10 +147,8 @@ def test_a_settlement_that_can_be_checked_by_hand(epf, morning):
 def test_the_exchanges_result_overrules_our_clearing_and_fills_a_missed_day(epf, morning):
     morning(11, asset(), battery())
     came(epf)
-    assert (
-        epf.summary("settle", "unit.toml", "battery.toml", *traded({}, asset="UNIT"), exit_code=3)["assets"][0]["margin"]
-        == 0
-    )
+    line = ("settle", "unit.toml", "battery.toml", *traded({}, asset="UNIT"))
+    assert epf.summary(*line, exit_code=3)["assets"][0]["margin"] == 0
     unit, store = morning(12, "unit.toml", "battery.toml", book=False)["assets"]
     assert not unit["state"]["on"] and store["state"]["stored_mwh"] > 0
     assert "no margin" in epf("settle", "unit.toml", *traded({22: 60, 23: 70}, 13), exit_code=3).stderr
