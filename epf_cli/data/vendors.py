@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.column import Floats
-from epf_cli.data.credibility.vendors import credible_forecast
+from epf_cli.data.credibility.vendors import VendorJudge
 from epf_cli.market import auction, clock
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.market.clock import DAY, Hours
@@ -56,12 +56,12 @@ class VendorArchive:
 
     @cached_property
     def _runs(self) -> list[VendorRun]:
-        runs, digest, last_sound = [], hashlib.sha256(), None
+        runs, judge, digest, last_sound = [], VendorJudge(), hashlib.sha256(), None
         for run in self._as_stored():
             hours = run.first_hour + np.arange(len(run.quarters))
             earlier = last_sound.at(hours) if last_sound else np.full(run.quarters.shape, np.nan)
             limits = auction.price_limits(self.market, run.issued.date())
-            quarters, doubt = credible_forecast(run.quarters, earlier, limits)
+            quarters, doubt = judge.verdict(run.issued, run.quarters, earlier, limits)
             digest.update(str(run.issued).encode() + quarters.tobytes())
             runs.append(VendorRun(run.issued, run.first_hour, quarters, doubt, digest.digest()))
             last_sound = last_sound if doubt else run

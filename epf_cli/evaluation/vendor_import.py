@@ -100,9 +100,12 @@ def _other_unit(path: Path, quarters: pd.DataFrame, data: MarketData) -> str:
 
 
 def _doubts(name: str, batches: Sequence[Batch], data: MarketData) -> list[str]:
-    tables = [(batch.resolution.minutes, batch.values.reset_index()) for batch in batches]
-    newest = max(table["issued"].max() for _, table in tables)
-    doubted = [run for run in VendorArchive(data.market, lambda: tables).issued_by(newest) if run.doubt]
+    """About the arriving forecasts, which are judged beside those that were held."""
+    arriving = [(batch.resolution.minutes, batch.values.reset_index()) for batch in batches]
+    held = data.vendors[name].read() if name in data.vendors else []
+    issued = {moment for _, table in arriving for moment in table["issued"].unique()}
+    runs = VendorArchive(data.market, lambda: [*held, *arriving]).issued_by(max(issued))
+    doubted = [run for run in runs if run.doubt and run.issued in issued]
     lines = [run.warning(name, data.market.timezone) for run in doubted[-_DOUBTS_SHOWN:]]
     if more := len(doubted) - len(lines):
         lines.append(f"So were values in {more} earlier forecasts of {name}.")

@@ -54,7 +54,7 @@ def mix(base: PastForecasts, others: Floats) -> Mix:
     errors = base.prices - base.forecasts
     weights = learnt_weights(distances, errors, base.first_days)
     combined = base.forecasts + np.nansum(weights[..., None] * distances, axis=0)
-    shared = np.isfinite(distances + errors).any(axis=0)
+    shared = np.asarray(np.isfinite(distances + errors).any(axis=0))
     return Mix(base, weights, replace(base, forecasts=combined), shared)
 
 

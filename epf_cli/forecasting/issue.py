@@ -119,7 +119,7 @@ def issue(
         one.name: History(view, one, days, None if one.is_vendor else memo) for one in choice.members
     }
     has_hour = np.isfinite([history.median(view.first_day) for history in histories.values()])
-    hours = _hours_covered(view, choice, days, has_hour.any(axis=0), may_end_early)
+    hours = _hours_covered(view, choice, days, np.asarray(has_hour.any(axis=0)), may_end_early)
     has_hour, parts = has_hour[:, : len(hours)], 60 // minutes
 
     # Each hour gets the forecast and the bands of the members that have it.
@@ -140,7 +140,7 @@ def issue(
     bands = np.clip(values[:, None] + offsets, limits[:, :1], limits[:, 1:])
     if not np.isfinite(bands).all():
         raise EpfError(f"{choice.name} gave no finite forecast for {view.first_day}.")
-    used = compress(histories.values(), has_hour.any(axis=1))
+    used = compress(histories.values(), map(any, has_hour))
     table = pd.DataFrame(
         {
             "market": view.market.name,

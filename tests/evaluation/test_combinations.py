@@ -103,6 +103,14 @@ def test_the_base_stands_in_for_a_late_or_broken_vendor_with_exit_code_3(desk, s
     assert "no credible forecast" in desk.refusal("forecast", "--model", "acme", *AT)
 
 
+@pytest.mark.parametrize("factor", [10, 0.1])
+def test_another_unit_is_doubted_on_import_also_in_forecasts_of_one_day(desk, factor):
+    assert not bought(desk, vendor("2024-10-01", "2024-10-26", days=1)).stderr
+    today = vendor("2024-10-27", "2024-10-27", days=1)
+    assert "many times" in bought(desk, today.assign(forecast=factor * today["forecast"])).stderr
+    assert "many times" in desk("forecast", "--model", "naive+acme", *AT, exit_code=3).stderr
+
+
 def test_a_vendor_that_never_works_on_saturdays_is_not_late(desk):
     bought(desk, ACME[ACME["issued"].dt.day_of_week < 5])
     assert desk.summary("forecast", "--model", "naive+acme", *AT)["combination"]["weights"]["acme"] == [0] * 3
