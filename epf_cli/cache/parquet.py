@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.errors import EpfError
 
+_LARGE_BYTES = 10_000_000
+
 
 class DamagedFileError(EpfError):
     def __init__(self, path: Path, cause: object) -> None:
@@ -30,7 +32,12 @@ def read_stored(path: Path, columns: list[str] | None = None, content: bytes | N
         table = file.read(columns, use_threads=False)
         if table.num_rows != file.metadata.num_rows or {*(columns or ())} - {*table.column_names}:
             raise ValueError("part of it is missing")
-        return _with_load_forecast_renamed(table.to_pandas(ignore_metadata=True, use_threads=False))
+        rows, is_large = table.to_pandas(ignore_metadata=True, use_threads=False), table.nbytes > _LARGE_BYTES
+    del table
+    if is_large:
+        # Otherwise the allocator keeps what was freed, and years of outlooks add up to hundreds of megabytes.
+        pa.default_memory_pool().release_unused()
+    return _with_load_forecast_renamed(rows)
 
 
 def _with_load_forecast_renamed(table: pd.DataFrame) -> pd.DataFrame:

@@ -71,6 +71,7 @@ class MarketData:
             if name == "price" and column.quarters is not None:
                 quarters = pd.Series(column.quarters.ravel(), clock.times_of(hours, 15), name=name).dropna()
         hourly = pd.DataFrame(values.T, clock.times_of(hours), stored.columns, copy=False)
+        stored.share_memory_with(hourly)
         return cls(market, hourly, quarters, declared=declared, stored=stored)
 
     def without(self, names: Iterable[str]) -> "MarketData":

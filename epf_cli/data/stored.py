@@ -48,6 +48,9 @@ class SourceTable:
     """Gives `column`, `time`, `known_from` and `value`, oldest first. It is slow, and so is put off."""
 
     def __post_init__(self) -> None:
+        self.locate_rows()
+
+    def locate_rows(self) -> None:
         self.starts = clock.interval_starts(self.values.index, self.timezone)
         self.hours = self.starts.asi8 // _HOUR_US
         self.ends = self.hours + 1
@@ -114,6 +117,13 @@ class StoredValues:
 
     def latest(self, name: str) -> Merged:
         return self._merged(name, self._layers(name, None, NO_END, marks_premature=False))
+
+    def share_memory_with(self, hourly: pd.DataFrame) -> None:
+        """Frees each hourly source whose values all stand unchanged in the merged table, as weather does."""
+        for source in self._sources:
+            if source.minutes == 60 and all(self._having(name) == [source] for name in source.values):
+                source.values = pd.DataFrame({name: hourly[name] for name in source.values}, copy=False)
+                source.locate_rows()
 
     def hours_by_source(self, name: str) -> dict[str, np.ndarray]:
         """The hours for which each source has anything of a column."""
