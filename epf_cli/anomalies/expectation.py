@@ -70,7 +70,7 @@ class SpikeScale:
 
 
 @dataclass(frozen=True)
-class Fit:
+class SupplyCurveFit:
     """The model of one day, on some of the series, at that day's fuel cost."""
 
     tightness: Tightness
@@ -119,7 +119,7 @@ class DayModel:
         }
         return {series: values for series, values in held.items() if _enough(self._prices + values)}
 
-    def fits(self, present: View) -> Iterator[tuple[np.ndarray, dict[Condition, Floats], Fit]]:
+    def fits(self, present: View) -> Iterator[tuple[np.ndarray, dict[Condition, Floats], SupplyCurveFit]]:
         """The day's hours, grouped by the series that they have: which hours, their values, and the fit.
 
         An hour whose wind is not yet known is held to the wider errors of a model without wind.
@@ -151,7 +151,7 @@ class DayModel:
         """Without the hours that lack some of the zone's own residual load."""
         return self._prices + 0 * sum(values for series, values in past.items() if isinstance(series, Power))
 
-    def _fit(self, past: Values) -> Fit:
+    def _fit(self, past: Values) -> SupplyCurveFit:
         prices, market, day = self._learnt_prices(past), self.history.market, self.history.first_day
         usable, scale = np.isfinite(prices), SpikeScale.of(PriceScale.as_of(self.history), prices)
         scaled = scale.apply(prices)
@@ -177,7 +177,7 @@ class DayModel:
         widest = _DEEPEST * scale.bend / _BEND
         errors = np.minimum(np.abs(prices - scale.invert(fitted + level[:-1])), widest)[-RECENT_DAYS:]
         floor, ceiling = auction.price_limits(market, day)
-        return Fit(
+        return SupplyCurveFit(
             tightness,
             scale,
             (float(np.nanmin(prices, initial=floor)), float(np.nanmax(prices, initial=ceiling))),

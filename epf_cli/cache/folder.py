@@ -16,7 +16,7 @@ from epf_cli.errors import BadInputError, EpfError
 
 FORMAT = 2
 _FORMAT_TEXT = json.dumps({"format": FORMAT})
-_LOCK_WAIT_SECONDS = 300
+LOCK_WAIT_SECONDS = 300
 CANNOT_WRITE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
 
 
@@ -68,7 +68,7 @@ class Cache:
 
     @cached_property
     def _lock(self) -> FileLock:
-        return FileLock(self.path / ".lock", timeout=_LOCK_WAIT_SECONDS)
+        return FileLock(self.path / ".lock", timeout=LOCK_WAIT_SECONDS)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -40,7 +40,7 @@ _COLUMNS = {
 
 
 @dataclass(eq=False)
-class Arrival:
+class Entry:
     """One entry of the history. It may be stored in several steps, as a long fetch is."""
 
     origin: str
@@ -50,27 +50,27 @@ class Arrival:
     kind: ClassVar[str]
 
 
-class Import(Arrival):
+class Import(Entry):
     kind = "import"
 
 
-class Vouching(Arrival):
+class Vouching(Entry):
     kind = "vouch"
 
 
-class Fetch(Arrival):
+class Fetch(Entry):
     """A plain fetch. It is entered even if nothing came, since that proves a later value to be late."""
 
     kind = "fetch"
 
 
-class Backfill(Arrival):
+class Backfill(Entry):
     """A fetch of days that the user has named."""
 
     kind = "backfill"
 
 
-class History:
+class CacheHistory:
     """The entries of all markets. The caller holds the cache's lock."""
 
     def __init__(self, cache: Cache) -> None:
@@ -104,13 +104,13 @@ class History:
             return VersionSummary(datetime.max.replace(tzinfo=UTC), premature=1)
         return VersionSummary(latest, int(entries["premature"].sum()))
 
-    def number_of(self, arrival: Arrival) -> int:
+    def number_of(self, arrival: Entry) -> int:
         if arrival.number is None:
             arrival.number = _last_number(self.entries) + 1
         return arrival.number
 
     def with_entry(
-        self, arrival: Arrival, market: str, change: Change, versions: VersionSummary
+        self, arrival: Entry, market: str, change: Change, versions: VersionSummary
     ) -> pd.DataFrame:
         """The entries, with this step of an arrival added to its earlier steps."""
         number, time = self.number_of(arrival), clock.now()

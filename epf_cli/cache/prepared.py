@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.cache.batch import Batch, Resolution, combined
-from epf_cli.cache.history import History, Import
+from epf_cli.cache.history import CacheHistory, Import
 from epf_cli.cache.outlook_months import OutlookMonth, hourly_outlooks
 from epf_cli.cache.parquet import DamagedFileError
 from epf_cli.cache.store import Store
@@ -63,7 +63,9 @@ def zone_data(store: Store, batches: Sequence[Batch] | None = None) -> MarketDat
     with store.cache.reading():
         batches = store.values() if batches is None else batches
         versions = {path: path.read_bytes() for path in store.version_paths()}
-        summary = History(store.cache).version_summary(store.market.name) if versions else VersionSummary()
+        summary = (
+            CacheHistory(store.cache).version_summary(store.market.name) if versions else VersionSummary()
+        )
         by_month = groupby(store.outlook_paths(), lambda path: path.name)
         months = [OutlookMonth({path: path.read_bytes() for path in paths}) for _, paths in by_month]
         accepted, vendors = vouched(store), stored_vendors(store)

@@ -1,4 +1,4 @@
-"""`epf.toml`, the user's settings."""
+"""`epf.toml`, the user's settings. None names code to run, so that somebody else's cache is safe to open."""
 
 # ruff: noqa: RUF012 (pydantic copies a field's default)
 
@@ -7,31 +7,79 @@ import tomllib
 from datetime import date, datetime, time
 from math import inf
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import (
     AwareDatetime,
     BaseModel,
     BeforeValidator,
+    Field,
+    FiniteFloat,
     ValidationError,
     field_validator,
     model_validator,
 )
 
 from epf_cli.cache.exchange import ALL_MARKETS, Exchange, by_market
-from epf_cli.cache.run_settings import AlertRule, RunSettings
 from epf_cli.cache.section import Section
 from epf_cli.data.publication import Daily, declared_inputs
 from epf_cli.errors import BadInputError
 from epf_cli.features.calendar import check_holidays
-from epf_cli.market.choices import CsvStyle
+from epf_cli.market.choices import MOST_DAYS, CsvStyle
 from epf_cli.market.clock import find_timezone
 from epf_cli.market.zones import Market, PriceLimits, built_in, find_market
 from epf_cli.models.table import ModelChoice
 
 FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 """What a name must look like to become a folder in the cache."""
+
+
+class RunSettings(Section):
+    """Paths count from the cache folder, because cron starts anywhere."""
+
+    markets: list[str] = []
+    sources: list[str] = []
+    model: str = "auto"
+    """Built-in models and vendors, like auto+acme. A user's own class can only be typed."""
+    folder: Path = Path("reports")
+    tables: list[Literal["csv", "xlsx", "parquet", "json"]] = Field(default=["csv"], min_length=1)
+    note: str = ""
+    units: dict[str, list[Path]] = {}
+    """Assets' files, by market. Those of a plain list are under "", and belong to whichever market is run."""
+
+    @field_validator("units", mode="before")
+    @classmethod
+    def _as_lists(cls, units: object) -> object:
+        if isinstance(units, list):
+            return {"": units}
+        if isinstance(units, dict):
+            return {market: [files] if isinstance(files, str) else files for market, files in units.items()}
+        return units
+
+    @model_validator(mode="after")
+    def _units_in_one_market(self) -> Self:
+        if self.units.get("") and len(self.markets) > 1:
+            raise ValueError('with several markets, give units by market, like { DE = ["unit.toml"] }')
+        return self
+
+
+class AlertRule(Section):
+    """Fires for each day on which the price is beyond a level, for long enough, with at least this chance."""
+
+    name: str = ""
+    above: FiniteFloat | None = None
+    below: FiniteFloat | None = None
+    chance: float = Field(0.5, gt=0, le=1)
+    hours: float = Field(0, ge=0, le=24)
+    days: int = Field(MOST_DAYS, ge=1, le=MOST_DAYS)
+    markets: list[str] = []
+
+    @model_validator(mode="after")
+    def _one_level(self) -> Self:
+        if (self.above is None) == (self.below is None):
+            raise ValueError("give either above or below")
+        return self
 
 
 class OwnMarket(Section):

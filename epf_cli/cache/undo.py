@@ -7,7 +7,7 @@ import pandas as pd
 from epf_cli.cache.batch import as_rows
 from epf_cli.cache.files import write_together
 from epf_cli.cache.folder import Cache
-from epf_cli.cache.history import LOST, History, Import, Vouching
+from epf_cli.cache.history import LOST, CacheHistory, Import, Vouching
 from epf_cli.cache.parquet import read_stored, read_values
 from epf_cli.cache.replaced import WAS_EMPTY, WAS_THE_SAME, as_record, read_record, replaced_path
 from epf_cli.cache.store import Store
@@ -22,9 +22,9 @@ Files = dict[Path, pd.DataFrame | None]
 def undo(cache: Cache, number: int | None = None, market: str | None = None) -> pd.Series:
     """Takes back an entry of the history, by default the last import, whole or not at all. Returns it."""
     with cache.reading():
-        _chosen(History(cache), number, market)  # A refusal must not create a cache.
+        _chosen(CacheHistory(cache), number, market)  # A refusal must not create a cache.
     with cache.writing():
-        history = History(cache)
+        history = CacheHistory(cache)
         entry = _chosen(history, number, market)
         store, entries = Store(cache, entry["market"]), history.entries
         later = history.standing(entry["market"]).query(f"number > {entry['number']}")
@@ -37,7 +37,7 @@ def undo(cache: Cache, number: int | None = None, market: str | None = None) -> 
     return entry
 
 
-def _chosen(history: History, number: int | None, market: str | None) -> pd.Series:
+def _chosen(history: CacheHistory, number: int | None, market: str | None) -> pd.Series:
     entries = history.entries if market is None else history.entries[history.entries["market"] == market]
     within = f" of {market}" if market else ""
     if number is None:

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.cache.batch import AVAILABLE_AT, Resolution
-from epf_cli.cache.history import Arrival, Backfill, Fetch, History, Import
+from epf_cli.cache.history import Backfill, CacheHistory, Entry, Fetch, Import
 from epf_cli.cache.parquet import read_stored
 from epf_cli.data.catalogue import schedule_of
 from epf_cli.data.publication import Daily
@@ -61,9 +61,9 @@ class VersionWriter:
         self,
         market: Market,
         declared: Mapping[str, Daily],
-        arrival: Arrival,
+        arrival: Entry,
         folder: Path | None = None,
-        history: History | None = None,
+        history: CacheHistory | None = None,
     ) -> None:
         """Without the market's `folder` and a `history`, it works as if the cache were empty."""
         self._folder, self._market, self._declared, self._arrival = folder, market, declared, arrival

@@ -10,7 +10,7 @@ import pandas as pd
 
 from epf_cli.cache.batch import Change
 from epf_cli.cache.files import write_together
-from epf_cli.cache.history import History, Vouching
+from epf_cli.cache.history import CacheHistory, Vouching
 from epf_cli.cache.parquet import read_stored
 from epf_cli.cache.store import Store
 from epf_cli.data.column import Doubt
@@ -33,20 +33,12 @@ def vouched(store: Store) -> Vouched:
         return Vouched()
     table = read_stored(vouched_path(store), _COLUMNS).drop_duplicates(_COLUMNS[:3], keep="last")
     outlooks, values = table[table["issued"].notna()], table[table["issued"].isna()]
-    return Vouched(
-        {
-            name: rows["value"].set_axis(clock.hour_numbers(rows["time"]))
-            for name, rows in values.groupby("column")
-        },
-        tuple(
-            zip(
-                outlooks["column"],
-                pd.DatetimeIndex(outlooks["issued"]).to_pydatetime(),
-                outlooks["value"],
-                strict=True,
-            )
-        ),
-    )
+    by_column = {
+        name: rows["value"].set_axis(clock.hour_numbers(rows["time"]))
+        for name, rows in values.groupby("column")
+    }
+    issued = pd.DatetimeIndex(outlooks["issued"]).to_pydatetime()
+    return Vouched(by_column, tuple(zip(outlooks["column"], issued, outlooks["value"], strict=True)))
 
 
 def doubts_between(
@@ -79,7 +71,7 @@ def vouch(store: Store, data: MarketData, doubts: Sequence[Doubt]) -> int:
     arrival = Vouching(", ".join(dict.fromkeys(doubt.column for doubt in doubts)))
     as_stored = data.unvalidated().archive
     with store.cache.writing():
-        history, path = History(store.cache), vouched_path(store)
+        history, path = CacheHistory(store.cache), vouched_path(store)
         number = history.number_of(arrival)
         tables = [read_stored(path, _COLUMNS)] if path.exists() else []
         for doubt in doubts:
@@ -93,7 +85,9 @@ def vouch(store: Store, data: MarketData, doubts: Sequence[Doubt]) -> int:
             )
         count = Change(unchanged=sum(doubt.end - doubt.start for doubt in doubts))
         entries = history.with_entry(arrival, store.market.name, count, VersionSummary())
-        write_together(store.cache.path, {path: pd.concat(tables, ignore_index=True), history.path: entries})
+        write_together(
+            store.cache.path, {path: pd.concat(tables, ignore_index=True)} | history.files(entries)
+        )
     return number
 
 

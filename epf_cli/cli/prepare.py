@@ -16,8 +16,8 @@ def command(
     ] = False,
 ) -> None:
     """Merge all sources into one aligned table, and report on its quality."""
+    from epf_cli.cache.coverage import quality
     from epf_cli.cache.prepared import load, prepared_table
-    from epf_cli.cache.quality import quality
     from epf_cli.reports.data import prepare_report
 
     assert minutes is not None

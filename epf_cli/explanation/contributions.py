@@ -9,7 +9,7 @@ import pandas as pd
 
 from epf_cli.anomalies import conditions
 from epf_cli.anomalies.conditions import RECENT_DAYS, Condition, Neighbour
-from epf_cli.anomalies.expectation import DayModel, Fit
+from epf_cli.anomalies.expectation import DayModel, SupplyCurveFit
 from epf_cli.anomalies.names import (
     BASELINE,
     CALENDAR,
@@ -74,7 +74,7 @@ def _normals_of(model: DayModel) -> dict[Condition, Floats]:
 
 
 def mean_slopes(
-    fit: Fit, start: Floats, end: Floats, held: Floats, level: Floats | float = 0
+    fit: SupplyCurveFit, start: Floats, end: Floats, held: Floats, level: Floats | float = 0
 ) -> tuple[Floats, Floats]:
     """What a unit of tightness, and one of `level`, add to the price between two degrees of tightness.
 

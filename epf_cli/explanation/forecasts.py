@@ -37,7 +37,7 @@ class ForecastDrivers:
 def explain_forecast(store: Store, table: pd.DataFrame, without: Sequence[str] = ()) -> ForecastDrivers:
     """For any rows of one forecast: its archived drivers or, if it was not live, those of making it again."""
     model, issued = table["model"].iloc[0], table["issued"].iloc[0].to_pydatetime()
-    if model != DEFAULT_MODEL:
+    if DEFAULT_MODEL not in model.split("+"):
         raise BadInputError(
             f"Only a forecast by {DEFAULT_MODEL} has drivers, and this one is by {model}. "
             f"Make one with: epf forecast --model {DEFAULT_MODEL} -o week.parquet"

@@ -12,6 +12,8 @@ from epf_cli.errors import unknown_name
 # the clocks on the wall differ (Portugal, Ireland, Finland, the Baltic states, Romania, Bulgaria, Greece).
 CENTRAL_EUROPE = "Europe/Brussels"
 QUARTER_HOUR_SWITCH = date(2025, 10, 1)
+LAST_JOINT_DAY = date(2018, 9, 30)
+"""Until this day Germany shared its bidding zone with Austria."""
 WITH_EXAA = ("DE", "AT", "DE-AT-LU")
 """The zones that have a second auction, at 10:15."""
 

@@ -76,7 +76,7 @@ def explanation_report(explanation: Explanation, data: MarketData, with_r2: bool
     elif stories:
         blocks += [
             Text(f"{counted(len(stories), 'event')}, worst first."),
-            Chart("Prices and events", partial(_events_chart, explanation.hours, data)),
+            Chart("Prices and events", partial(_events_chart, explanation.hours, data, 7)),
         ]
     else:
         blocks.append(Text("None of the table's hours is an anomaly."))
@@ -118,7 +118,8 @@ def story_blocks(
             Chart("", partial(_waterfall, story, market)),
         ]
         if not day:
-            blocks.append(Chart("", partial(_event_chart, hours[hours["event"] == story.event], data)))
+            own = hours[hours["event"] == story.event]
+            blocks.append(Chart("", partial(_events_chart, own, data, days_around=1, height=240)))
         title = wording.heading(story, market)
         title = f"Event {story.event}: {title}" if story.event else title
         sections.append(Section(title, blocks, f"event-{story.event}"))
@@ -179,17 +180,10 @@ def _overview(stories: list[Story]) -> Table:
     return Table("Overview", rows, formats, anchor=EVENT_LIST, links=event_links(rows))
 
 
-def _prices_around(hours: pd.DataFrame, data: MarketData, days: int) -> pd.DataFrame:
+def _events_chart(hours: pd.DataFrame, data: MarketData, days_around: int, height: int = 360) -> "Figure":
     first, last = hours["time"].iloc[[0, -1]]
-    return data.hourly.loc[first - days * clock.DAY : last + days * clock.DAY, ["price"]]
-
-
-def _events_chart(hours: pd.DataFrame, data: MarketData) -> "Figure":
-    return price_chart(_prices_around(hours, data, 7), hours, data.market)
-
-
-def _event_chart(hours: pd.DataFrame, data: MarketData) -> "Figure":
-    return price_chart(_prices_around(hours, data, 1), hours, data.market, 240)
+    prices = data.hourly.loc[first - days_around * clock.DAY : last + days_around * clock.DAY, ["price"]]
+    return price_chart(prices, hours, data.market, height)
 
 
 def _day_chart(explanation: Explanation, market: Market) -> "Figure":

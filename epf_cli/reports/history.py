@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from epf_cli.cache.history import LOST, History, Import
+from epf_cli.cache.history import LOST, CacheHistory, Import
 from epf_cli.data.column import Doubt
 from epf_cli.data.credibility.wording import doubts_table
 from epf_cli.market.zones import Market
@@ -14,7 +14,7 @@ _SHOWN = ["number", "time", "market", "kind", "origin", "new", "replaced", "undo
 _MOST_ROWS = 40
 
 
-def history_table(history: History, market: str | None) -> pd.DataFrame:
+def history_table(history: CacheHistory, market: str | None) -> pd.DataFrame:
     entries = history.entries[_SHOWN]
     if market:
         entries = entries[(entries["market"] == market) | (entries["kind"] == LOST)]

@@ -14,9 +14,8 @@ from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.keys import KEYS, key_headers, key_name, offset_column
 from epf_cli.sources.numbers import holds_numbers, is_empty, parse_numbers
 from epf_cli.sources.options import PLACE, ReadOptions, column_options, with_all_proposals
-from epf_cli.sources.readings import averaged, reading_minutes
 from epf_cli.sources.shapes import TIME_NAMES, Timed, open_sheet, timed
-from epf_cli.sources.tables import column_name, typed
+from epf_cli.sources.tables import averaged, column_name, reading_minutes, typed
 from epf_cli.sources.times import as_text, offset_named_in, zone_named_in
 from epf_cli.sources.units import in_unit, is_energy, without_any_unit, without_missing_marks
 

@@ -48,7 +48,7 @@ def plain_columns(sheet: Sheet, keys: Collection[str], market: Market) -> dict[s
     if "forecast" in names.values():
         raise sheet.error(
             "this is a table of price forecasts, and no market data. "
-            f"To score it: epf evaluate --compare {sheet.path}"
+            f"To keep it as a vendor's, give --vendor NAME. To score it: epf evaluate --compare {sheet.path}"
         )
     taken = set(names.values())
     for header in names:

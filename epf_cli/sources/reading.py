@@ -21,15 +21,14 @@ from epf_cli.sources.cells import Sheet, frame_cells
 from epf_cli.sources.downloads.energy_charts import ENERGY_CHARTS
 from epf_cli.sources.downloads.entsoe import ENTSOE, ENTSOE_PY
 from epf_cli.sources.downloads.exchanges import EXCHANGES
-from epf_cli.sources.downloads.layout import Extract, ImportPlan, Request, check_holds
+from epf_cli.sources.downloads.layout import Extract, check_holds
 from epf_cli.sources.downloads.operators import OPERATORS
 from epf_cli.sources.downloads.smard import SMARD
 from epf_cli.sources.keys import key_name
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.options import ReadOptions, Stamps, unheeded, with_all_proposals
-from epf_cli.sources.readings import averaged, reading_minutes
 from epf_cli.sources.shapes import TIME_NAMES, open_sheet, timed
-from epf_cli.sources.tables import typed
+from epf_cli.sources.tables import averaged, reading_minutes, typed
 from epf_cli.sources.units import converted
 
 PUBLISHERS = (SMARD, ENTSOE, ENERGY_CHARTS, ENTSOE_PY, *EXCHANGES, *OPERATORS)
@@ -46,6 +45,7 @@ _ADVICE_FOR_FRAMES = {
     "--market": "Check the argument market.",
     "--holds": "Rename the columns to epf's names.",
     "--compare": "",
+    "--vendor": "",
 }
 
 
@@ -142,11 +142,10 @@ def _read(
     sheet = plain.rows_of(market, sheet, values.values() or plain.own_names(sheet))
     table = timed(sheet, market, options, chosen)
     sheet, keys, options = table.sheet, table.keys, table.options
+    extracts = None
     if publisher and not values:
-        sheet = replace(sheet, stamps=sheet.stamps or Stamps.START)
-    layout = publisher.layout(sheet, Request(market, options, keys)) if publisher and not values else None
-    if layout is None:
-        sheet = table.sheet
+        extracts = publisher.layout(replace(sheet, stamps=sheet.stamps or Stamps.START), table)
+    if extracts is None:
         tested = [header for header in sheet.cells if selection.is_tested(sheet, header, options)]
         columns = values or plain.plain_columns(sheet, [*keys, *tested], market)
         plain.check_areas(sheet, columns, market)
@@ -154,12 +153,12 @@ def _read(
             if was_wide and list(columns) == [across.VALUE]:
                 raise sheet.error(f"the table does not say what its values are, and {hint}")
             sheet.warn(str(hint))
-        layout, publisher = ImportPlan([Extract(sheet, columns)], options), None
+        extracts, publisher = [Extract(sheet, columns, options)], None
     source = source or (publisher.source if publisher else IMPORT_SOURCE)
     batches, described = [], []
-    for extract in layout.extracts:
+    for extract in extracts:
         headers = {name: header for header, name in extract.columns.items()}
-        for batch in _batches(extract, keys, layout.options, source, market):
+        for batch in _batches(extract, keys, source, market):
             batches.append(batch)
             described += _described(batch, headers, market.timezone)
     if not described:
@@ -167,42 +166,38 @@ def _read(
             "there are no values that epf knows under the header. To read others, name them with "
             '--column "HEADER=NAME".'
         )
-    used = {*keys, *(header for extract in layout.extracts for header in extract.columns)}
+    used = {*keys, *(header for extract in extracts for header in extract.columns)}
     left_out = [header for header, cells in sheet.cells.items() if header not in used and cells.notna().any()]
     name = f"{publisher.name} download" if publisher else "table"
     warned = list(dict.fromkeys(sheet.warnings))
-    file = ImportedFile(
-        sheet.path, name, source, layout.options.timezone, pd.DataFrame(described), left_out, warned
-    )
-    return file, batches
+    timezone = extracts[0].options.timezone
+    return ImportedFile(
+        sheet.path, name, source, timezone, pd.DataFrame(described), left_out, warned
+    ), batches
 
 
-def _batches(
-    extract: Extract, keys: Mapping[str, str], options: ReadOptions, source: str, market: Market
-) -> Iterator[Batch]:
-    sheet = extract.sheet
+def _batches(extract: Extract, keys: Mapping[str, str], source: str, market: Market) -> Iterator[Batch]:
+    sheet, options = extract.sheet, extract.options
     if all(is_empty(sheet.column(header)) for header in extract.columns):
         return
     # Of a fuel's time only the day counts, whatever the clock.
-    if all(kind_of(name) is Kind.FUEL for name in extract.columns.values()) and {*keys.values()} <= {
-        "date",
-        "time",
-    }:
+    kinds = set(map(kind_of, extract.columns.values()))
+    if kinds == {Kind.FUEL} and {*keys.values()} <= {"date", "time"}:
         options = replace(options, timezone=options.timezone or market.timezone)
     # The weather is of an instant, and a model's run starts an hour after midnight, so its span says nothing.
-    if all(kind_of(name) in (Kind.WEATHER, Kind.FUEL) for name in extract.columns.values()):
+    if kinds <= {Kind.WEATHER, Kind.FUEL}:
         sheet = replace(sheet, stamps=sheet.stamps or Stamps.START)
     table = typed(sheet, options, names={**keys, **extract.columns})
     headers = {name: header for header, name in extract.columns.items()}
 
     def in_epfs_units(values: pd.DataFrame, minutes: float) -> pd.DataFrame:
-        columns = {
-            name: converted(sheet, column, headers[name], minutes, market.currency)
-            if name in headers
-            else column
-            for name, column in values.items()
-        }
-        return pd.DataFrame(columns)
+        names = values.columns.intersection(list(headers))
+        return values.assign(
+            **{
+                name: converted(sheet, values[name], headers[name], minutes, market.currency)
+                for name in names
+            }
+        )
 
     if minutes := reading_minutes(table):
         table = averaged(in_epfs_units(table, minutes), minutes)
@@ -213,10 +208,7 @@ def _batches(
 
 
 def _described(batch: Batch, headers: Mapping[str, str], timezone: str) -> list[dict[str, object]]:
-    times = batch.values.index.get_level_values(-1)
-    times = (
-        times.tz_localize(timezone, nonexistent="shift_forward") if times.tz is None else times
-    ).tz_convert("UTC")
+    times = clock.interval_starts(batch.values.index, timezone)
     kinds = {"issued": "outlook", "available_at": "versions"}
     return [
         {

@@ -27,12 +27,12 @@ from epf_cli.sources.keys import (
     mostly,
     named_keys,
     offset_column,
+    plain_words,
 )
 from epf_cli.sources.options import ReadOptions, Stamps, quoted
 from epf_cli.sources.periods import PERIOD, period_rows, period_starts
 from epf_cli.sources.tables import SERIES_LABELS, series_of
-from epf_cli.sources.times import as_text, offset_named_in, spans_hours, zone_named_in
-from epf_cli.sources.titles import stated_day, stated_zone
+from epf_cli.sources.times import as_text, fixed_zone, offset_named_in, spans_hours, zone_named_in
 
 TIME_NAMES = (*KEYS, "period")
 """What `--column` may call a column that says when."""
@@ -45,6 +45,8 @@ _WITHIN_A_DAY = re.compile(
 _ROWS_OF_A_DAY = 12
 """With so many rows a day on average, a table is not one of daily values."""
 _ZONE_HEADER = re.compile(r"zeitzone( von)?|time ?zone|tz")
+_DAY_IN_A_TITLE = r"(?<![\d./-])(?:\d{4}-\d\d-\d\d|\d\d?([./-])\d\d?\1\d{4})(?!\d|\W{0,3}T?\d\d?:\d\d)"
+_OF_THE_EXPORT = re.compile(r"(?i)updat|export|creat|generat|download|publi|emisi|erstellt|stand\b|abgerufen")
 # OMIE's files have their kind in place of a header.
 _OMIE = re.compile(r"MARGINALPDBC(PT)?")
 _OMIE_PRICES = [f"Precio marginal en el sistema {name} (EUR/MWh)" for name in ("portugués", "español")]
@@ -58,6 +60,12 @@ class Timed:
     keys: dict[str, str]
     """epf's names for the columns that say when, by header."""
     options: ReadOptions
+    market: Market
+
+    @property
+    def time_header(self) -> str:
+        headers = {key: header for header, key in self.keys.items()}
+        return headers["time" if "time" in headers else "date"]
 
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
@@ -86,7 +94,7 @@ def timed(sheet: Sheet, market: Market, options: ReadOptions, chosen: Mapping[st
     zone_header = next((header for header in sheet.cells if _ZONE_HEADER.fullmatch(label_of(header))), None)
     zones = [] if zone_header is None else sheet.column(zone_header).dropna().astype("str").unique()
     one_zone = zone_named_in(zones[0]) if len(zones) == 1 else None
-    timezone = one_zone or stated_zone(sheet) or options.timezone
+    timezone = one_zone or _stated_zone(sheet) or options.timezone
     sheet, options = replace(sheet, market=market), replace(options, timezone=timezone)
     keys = named_keys(sheet, {header: name for header, name in chosen.items() if name in KEYS})
     sheet, day, within = _day_and_period(sheet, keys, chosen)
@@ -94,7 +102,7 @@ def timed(sheet: Sheet, market: Market, options: ReadOptions, chosen: Mapping[st
         versions = {header: key for header, key in keys.items() if key in VERSION_KEYS}
         keys = versions | {day: "date"} | ({} if within is None else {within: "time"})
         if within is not None and not has_clocks(sheet.column(within)):
-            return _numbered(Timed(sheet, keys, options), market, day, within)
+            return _numbered(Timed(sheet, keys, options, market), day, within)
     keys = key_headers(sheet, keys) if day is None else keys
     headers = {key: header for header, key in keys.items()}
     for header in (headers[key] for key in ("date", "time") if key in headers):
@@ -104,7 +112,7 @@ def timed(sheet: Sheet, market: Market, options: ReadOptions, chosen: Mapping[st
     # A column may name each row's clock, as Netztransparenz's does with CET and CEST.
     if zone_header and len(zones) and not one_zone and offset_column("time") not in keys.values():
         keys[zone_header] = offset_column("time")
-    return Timed(sheet, keys, options)
+    return Timed(sheet, keys, options, market)
 
 
 def _day_and_period(
@@ -139,7 +147,7 @@ def _with_day(sheet: Sheet) -> tuple[Sheet, str | None]:
         year, month, day = (as_text(sheet.column(str(header))) for header in parts)
         cells = sheet.cells.drop(columns=parts).assign(date=year + "-" + month + "-" + day)
         return replace(sheet, cells=cells), "date"
-    if (stated := stated_day(sheet)) and any(map(_WITHIN_A_DAY.fullmatch, labels.values())):
+    if (stated := _stated_day(sheet)) and any(map(_WITHIN_A_DAY.fullmatch, labels.values())):
         if not any(has_days(column) for _, column in sheet.cells.items()):
             return replace(sheet, cells=sheet.cells.assign(date=stated)), "date"
     elif "period" in sheet.cells and sheet.lines is not None:
@@ -180,9 +188,9 @@ def _propose_a_time_of_day(sheet: Sheet, days: pd.Series, headers: list[str]) ->
             )
 
 
-def _numbered(table: Timed, market: Market, day: str, within: str) -> Timed:
+def _numbered(table: Timed, day: str, within: str) -> Timed:
     """The table with a column `time` in place of its days and their numbered periods."""
-    sheet, options = table.sheet, table.options
+    sheet, options, market = table.sheet, table.options, table.market
     figures = sheet.cells.drop(columns=list(table.keys))
     if sheet.lines is not None and across.VALUE in figures:
         figures = figures[[across.VALUE]]
@@ -196,7 +204,7 @@ def _numbered(table: Timed, market: Market, day: str, within: str) -> Timed:
     versions = {header: key for header, key in table.keys.items() if key in VERSION_KEYS}
     # The delivery day's zone says nothing of the clock that an issue time is on.
     options = options if versions else replace(options, timezone=timezone)
-    return Timed(replace(sheet, cells=cells, has_starts=True), versions | {"time": "time"}, options)
+    return Timed(replace(sheet, cells=cells, has_starts=True), versions | {"time": "time"}, options, market)
 
 
 def _delivery_zone(sheet: Sheet, market: Market, rows: pd.DataFrame) -> str:
@@ -216,3 +224,41 @@ def _delivery_zone(sheet: Sheet, market: Market, rows: pd.DataFrame) -> str:
         f"Say which, with --timezone {likelier} or --timezone {other}",
         timezone=likelier,
     )
+
+
+def _stated_zone(sheet: Sheet) -> str | None:
+    """The clock that a title names, as in `All times in UTC`, or Open-Meteo's fixed offset."""
+    for names, values in zip(sheet.titles, [*sheet.titles[1:], []], strict=False):
+        if "utc offset seconds" in (words := list(map(plain_words, names))):
+            place = words.index("utc offset seconds")
+            # The value stands under its name, or beside it in a list of pairs.
+            seconds = "".join(
+                names[1:2]
+                if place == 0 and len(list(filter(None, names))) == 2
+                else values[place : place + 1]
+            )
+            if not re.fullmatch(r"-?\d{1,5}(\.0)?", seconds) or float(seconds) % 3600:
+                raise sheet.error(
+                    f"utc_offset_seconds is {seconds!r}, and no whole hour. Download it in UTC."
+                )
+            return fixed_zone(int(float(seconds)) // 3600)
+    # A zone beside a time of day is that time's own, such as the moment of the export.
+    lines = [line for line in sheet.title_lines if not re.search(r"(?<![+\d-])\d\d?:\d\d", line)]
+    zones = {zone for line in lines if (zone := zone_named_in(line) or offset_named_in(line))}
+    return zones.pop() if len(zones) == 1 else None
+
+
+def _stated_day(sheet: Sheet) -> str | None:
+    """The one date in the titles that is not that of the export, as it is spelt."""
+    cells = [cell.removesuffix(" 00:00:00") for row in sheet.titles for cell in _with_labels(row)]
+    cells = [cell for cell in cells if not _OF_THE_EXPORT.search(cell)]
+    days = {day[0] for cell in cells for day in re.finditer(_DAY_IN_A_TITLE, cell)}
+    return days.pop() if len(days) == 1 else None
+
+
+def _with_labels(row: list[str]) -> list[str]:
+    """A cell without a figure may be the label of the next."""
+    return [
+        cell if re.search(r"\d", before) else f"{before} {cell}"
+        for before, cell in zip(["", *row], row, strict=False)
+    ]

@@ -1,4 +1,4 @@
-"""Any table with epf's own column names, read into proper types."""
+"""Any table with epf's own column names, read into proper types and, if its rows are frequent, averaged."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.catalogue import Kind, kind_of
+from epf_cli.data.catalogue import Kind, kind_of, variable_of
 from epf_cli.sources.cells import FORMULA_START, Sheet, tidy_name
 from epf_cli.sources.keys import KEYS, VERSION_KEYS, key_headers, key_name, offset_column
 from epf_cli.sources.numbers import parse_numbers, parse_truth
@@ -35,6 +35,10 @@ SERIES_LABELS = ("issued", "available_at", "model", "method", "driver", "path")
 
 _LIKE_A_TIME = r"(?i)\W*(\pL{2,3}\W+){0,2}\d+([-./:\s]+(\d|\pL{3,9}\W+\d)|\d{4})"
 _WITH_OFFSET = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d))?"
+_MINUTE = pd.Timedelta(minutes=1)
+_ENOUGH_STEPS = 5
+# Only measurements are averaged. A price belongs to its auction's own intervals.
+_MEASURED = (Kind.ACTUAL, Kind.WEATHER, Kind.OTHER, Kind.LOAD_FORECAST, Kind.DAY_AHEAD_FORECAST)
 
 
 def column_name(header: str) -> str:
@@ -242,3 +246,33 @@ def _time_column(sheet: Sheet, cells: pd.DataFrame, options: ReadOptions) -> pd.
     clock = clock.str.replace(rf"^(\d+[ABab]?){DASH}\d+[ABab]?$", r"\1:00", regex=True)
     days = parse_wall_times(sheet, cells["date"], options.date_order)[TimePart.WALL]
     return (days.astype("str").str[:10] + " " + clock).rename("time")
+
+
+def reading_minutes(table: pd.DataFrame) -> float | None:
+    """The usual minutes between a `typed` table's rows, if that is less than a quarter of an hour."""
+    names = table.columns.drop("time", errors="ignore")
+    if "time" not in table or any(kind_of(name) not in _MEASURED for name in names):
+        return None
+    has_issue_times = len(table.select_dtypes("datetimetz").columns) > 1
+    if has_issue_times or (table["time"] == table["time"].dt.floor("15min")).all():
+        return None
+    steps = table["time"].drop_duplicates().sort_values().diff().dropna() / _MINUTE
+    return steps.median() if len(steps) >= _ENOUGH_STEPS and steps.median() < 14 else None
+
+
+def averaged(table: pd.DataFrame, minutes: float) -> pd.DataFrame:
+    """The mean of each quarter hour, or of each hour if the readings do not divide a quarter evenly.
+
+    An interval with fewer than half of its readings is a gap.
+    """
+    length = 15 if 15 % minutes == 0 or minutes < 3 else 60
+    starts = table["time"].dt.floor(f"{length}min")
+    values = table.drop(columns="time").astype(float)
+    means = values.groupby(starts).mean()
+    for name in (name for name in values if variable_of(name) == "wind_direction"):
+        angle = np.radians(values[name])
+        east, north = (part.groupby(starts).mean() for part in (np.sin(angle), np.cos(angle)))
+        means[name] = np.degrees(np.arctan2(east, north)).round(9) % 360
+    means = means.where(values.groupby(starts).count() >= round(length / minutes) / 2)
+    # Each mean keeps the line of its first reading, for messages.
+    return means.reset_index().set_axis(table.index.to_series().groupby(starts).first().to_numpy())

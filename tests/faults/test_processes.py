@@ -33,7 +33,7 @@ def test_writers_at_once_lose_nothing(epf, tmp_path):
 
 
 def test_a_writer_that_never_ends_is_named(epf, tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "_LOCK_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(folder, "LOCK_WAIT_SECONDS", 0.1)
     with Cache(epf.cache).writing():
         assert "Another epf" in epf("import", *three_tables(tmp_path), exit_code=1).stderr
 

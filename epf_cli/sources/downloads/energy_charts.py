@@ -8,16 +8,9 @@ import pandas as pd
 
 from epf_cli.sources.areas import area_of, wrong_market
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.downloads.layout import (
-    Extract,
-    ImportPlan,
-    Publisher,
-    Request,
-    named_contents,
-    plant_of,
-    words,
-)
+from epf_cli.sources.downloads.layout import Extract, Publisher, named_contents, plant_of, words
 from epf_cli.sources.options import Contents
+from epf_cli.sources.shapes import Timed
 
 _NEIGHBOURS = 25
 _TIME_HEADER = re.compile(r"(?i)(date|datum) \(")
@@ -32,8 +25,8 @@ def _recognises(sheet: Sheet) -> bool:
     )
 
 
-def _layout(sheet: Sheet, request: Request) -> ImportPlan:
-    market, holds = request.market, request.options.holds
+def _layout(sheet: Sheet, table: Timed) -> list[Extract]:
+    market, holds = table.market, table.options.holds
     auctions = {header: found for header in sheet.cells if (found := _AUCTION.match(header))}
     zones = {header: area_of(found[2]) or found[2] for header, found in auctions.items() if found[2]}
     # A chart's load and generation are of the country in its title, which becomes the file's name.
@@ -46,7 +39,7 @@ def _layout(sheet: Sheet, request: Request) -> ImportPlan:
     if areas and market.name not in areas.values():
         raise wrong_market(sheet, areas.values(), market)
     columns = {header: name for header, name in names.items() if areas[header] == market.name}
-    return ImportPlan([Extract(_without_stray_offsets(sheet, request.time_header), columns)], request.options)
+    return [Extract(_without_stray_offsets(sheet, table.time_header), columns, table.options)]
 
 
 def _without_stray_offsets(sheet: Sheet, header: str) -> Sheet:

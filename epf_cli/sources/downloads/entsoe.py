@@ -15,14 +15,13 @@ from epf_cli.sources.downloads.layout import (
     GENERATION_NAMES,
     WEATHER_DRIVEN,
     Extract,
-    ImportPlan,
     Publisher,
-    Request,
     plant_of,
     settle,
     words,
 )
 from epf_cli.sources.options import Contents, ReadOptions
+from epf_cli.sources.shapes import Timed
 from epf_cli.sources.tables import typed
 from epf_cli.sources.times import CLOCKS, RANGE_END, zone_named_in
 from epf_cli.sources.units import units_in, without_unit
@@ -55,8 +54,8 @@ def _label(header: str) -> str:
     return words(header.partition("(")[0])
 
 
-def _layout(sheet: Sheet, request: Request) -> ImportPlan:
-    market, holds = request.market, request.options.holds
+def _layout(sheet: Sheet, table: Timed) -> list[Extract]:
+    market, holds = table.market, table.options.holds
     areas = {
         header: area_of(found[0]) or found[0]
         for header in sheet.cells
@@ -67,21 +66,19 @@ def _layout(sheet: Sheet, request: Request) -> ImportPlan:
     headers = [header for header in sheet.cells if areas.get(header, market.name) == market.name]
     columns = {header: name for header in headers if (name := _name(sheet, header, holds))}
     by_label = {_label(header): header for header in headers}
-    options = _options(sheet, request.time_header, request.options)
+    options = _options(sheet, table.time_header, table.options)
     if "production type" in by_label and "generation" in by_label:
         plants = _rows_by(sheet, by_label["production type"], plant_of)
-        return ImportPlan(
-            [Extract(rows, {by_label["generation"]: f"gen_{plant}"}) for plant, rows in plants], options
-        )
+        return [Extract(rows, {by_label["generation"]: f"gen_{plant}"}, options) for plant, rows in plants]
     prices = [header for header, name in columns.items() if name == "price"]
     if "sequence" in by_label:
         auctions = _rows_by(sheet, by_label["sequence"], lambda sequence: _auction(sequence, market))
-        return ImportPlan([Extract(rows, dict.fromkeys(prices, name)) for name, rows in auctions], options)
+        return [Extract(rows, dict.fromkeys(prices, name), options) for name, rows in auctions]
     if holds is Contents.EXAA:
         columns |= dict.fromkeys(prices, "price_exaa")
     elif prices and market.name in WITH_EXAA:
-        _refuse_exaa_as_price(sheet, request.keys | columns, options)
-    return ImportPlan([Extract(sheet, columns)], options)
+        _refuse_exaa_as_price(sheet, table.keys | columns, options)
+    return [Extract(sheet, columns, options)]
 
 
 def _name(sheet: Sheet, header: str, holds: Contents | None) -> str | None:
@@ -170,20 +167,20 @@ def _is_entsoe_py(sheet: Sheet) -> bool:
     return sheet.cells.columns[0] == "" and len(plants) > 1 and None not in plants[1:] and is_spelt_so
 
 
-def _entsoe_py(sheet: Sheet, request: Request) -> ImportPlan:
+def _entsoe_py(sheet: Sheet, table: Timed) -> list[Extract]:
     plants = {header: plant for header in sheet.cells if (plant := _library_name(header))}
     name = "gen_{}"
     if set(plants.values()) <= set(WEATHER_DRIVEN.values()) and not any("Actual" in one for one in plants):
         choices = [Contents.ACTUAL, Contents.FORECAST, Contents.INTRADAY]
         question = "if the generation is actual or which forecast it is"
-        name = GENERATION_NAMES[settle(sheet, request.options.holds, choices, question)]
+        name = GENERATION_NAMES[settle(sheet, table.options.holds, choices, question)]
     # Analysts join prices and load to it.
     others = replace(
         sheet, cells=sheet.cells.loc[:, [_library_name(header) is None for header in sheet.cells]]
     )
-    columns = plain.plain_columns(others, request.keys, request.market)
+    columns = plain.plain_columns(others, table.keys, table.market)
     columns |= {header: name.format(plant) for header, plant in plants.items()}
-    return ImportPlan([Extract(sheet, columns)], request.options)
+    return [Extract(sheet, columns, table.options)]
 
 
 ENTSOE_PY = Publisher("entsoe-py", "entsoe-file", _is_entsoe_py, _entsoe_py)

@@ -10,7 +10,7 @@ from epf_cli.market.zones import CENTRAL_EUROPE
 from epf_cli.sources import across, plain
 from epf_cli.sources.areas import area_of, areas_in
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.downloads.layout import Extract, ImportPlan, Publisher, Request, labels, of_areas
+from epf_cli.sources.downloads.layout import Extract, Publisher, labels, of_areas
 from epf_cli.sources.guesses import (
     is_of_another_auction,
     mentions,
@@ -20,19 +20,20 @@ from epf_cli.sources.guesses import (
 )
 from epf_cli.sources.keys import label_of
 from epf_cli.sources.options import Contents
+from epf_cli.sources.shapes import Timed
 from epf_cli.sources.units import units_in, without_any_unit
 
 SOURCE = "exchange-file"
 _DAY_FIRST = {"timezone": CENTRAL_EUROPE, "date_order": DateOrder.DAY_FIRST}
 
 
-def _prices(sheet: Sheet, request: Request, areas: dict[str, str]) -> ImportPlan | None:
+def _prices(sheet: Sheet, table: Timed, areas: dict[str, str]) -> list[Extract] | None:
     """The price among columns of these areas, in the market's currency where there is a choice."""
     if not areas or is_of_another_auction(sheet):
         return None
-    unit = request.market.price_unit
+    unit = table.market.price_unit
     headers = sorted(areas, key=lambda header: not any(one.base == unit for one in units_in(header)))
-    return of_areas(sheet, request, {header: ("price", areas[header]) for header in headers})
+    return of_areas(sheet, table, {header: ("price", areas[header]) for header in headers})
 
 
 def _is_epex(sheet: Sheet) -> bool:
@@ -57,15 +58,15 @@ def _epex_habits(sheet: Sheet) -> dict[str, Any]:
     return {"date_order": DateOrder.DAY_FIRST} if is_theirs else {}
 
 
-def _epex(sheet: Sheet, request: Request) -> ImportPlan | None:
+def _epex(sheet: Sheet, table: Timed) -> list[Extract] | None:
     if across.VALUE not in sheet.cells or is_of_another_auction(sheet):
         return None
-    market = request.market
-    is_exaa = request.options.holds is Contents.EXAA or mentions(surroundings(sheet), "exaa")
+    market = table.market
+    is_exaa = table.options.holds is Contents.EXAA or mentions(surroundings(sheet), "exaa")
     columns = {across.VALUE: "price_exaa" if is_exaa else "price"}
     titled = replace(sheet, titles=[*sheet.titles, [sheet.path.stem]])
     plain.check_areas(titled, columns, market)
-    times, switch = sheet.column(request.time_header), market.quarter_hours_from
+    times, switch = sheet.column(table.time_header), market.quarter_hours_from
     if times.dtype.kind == "M" and switch and not is_exaa:
         before = times[
             (times < clock.day_start(switch, market.timezone)) & sheet.column(across.VALUE).notna()
@@ -75,7 +76,7 @@ def _epex(sheet: Sheet, request: Request) -> ImportPlan | None:
                 f"it has quarter hours before {switch}, when the day-ahead auction had none, so it is of "
                 'another auction. To keep it as an input of your own, give --column "value=price_intraday"'
             )
-    return ImportPlan([Extract(sheet, columns)], request.options)
+    return [Extract(sheet, columns, table.options)]
 
 
 def _is_nord_pool(sheet: Sheet) -> bool:
@@ -95,7 +96,7 @@ def _nord_pool_habits(sheet: Sheet) -> dict[str, Any]:
     return _DAY_FIRST if "(CET)" in start.upper() else {}
 
 
-def _nord_pool(sheet: Sheet, request: Request) -> ImportPlan | None:
+def _nord_pool(sheet: Sheet, table: Timed) -> list[Extract] | None:
     titled = any(map(says_auction_prices, [*sheet.title_lines, sheet.path.stem]))
     # A title that has a unit says what the figures are, whatever the file is called.
     titled &= all(says_auction_prices(line) for line in sheet.title_lines if units_in(line))
@@ -105,7 +106,7 @@ def _nord_pool(sheet: Sheet, request: Request) -> ImportPlan | None:
         rest = [word for word in rest if not units_in(word) and word != "mwh"]
         if (zone := _zone_of(header)) and (rest == ["price"] or (titled and not rest)):
             areas[header] = zone
-    return _prices(sheet, request, areas)
+    return _prices(sheet, table, areas)
 
 
 def _is_omie(sheet: Sheet) -> bool:
@@ -120,11 +121,11 @@ def _omie_habits(sheet: Sheet) -> dict[str, Any]:
     return _DAY_FIRST | ({"decimal": ","} if is_spanish and has_commas else {})
 
 
-def _omie(sheet: Sheet, request: Request) -> ImportPlan | None:
+def _omie(sheet: Sheet, table: Timed) -> list[Extract] | None:
     # Until July 2007 the market was Spain's alone.
     prices = [header for header in sheet.cells if label_of(header).startswith("precio marginal")]
     areas = {header: "PT" if mentions(header, r"portug\w*") else "ES" for header in prices}
-    return _prices(sheet, request, areas)
+    return _prices(sheet, table, areas)
 
 
 def _opcom_habits(sheet: Sheet) -> dict[str, Any]:
@@ -137,18 +138,18 @@ def _opcom_habits(sheet: Sheet) -> dict[str, Any]:
     return {"timezone": CENTRAL_EUROPE} | ({"date_order": DateOrder.MONTH_FIRST} if is_old else {})
 
 
-def _opcom(sheet: Sheet, request: Request) -> ImportPlan | None:
+def _opcom(sheet: Sheet, table: Timed) -> list[Extract] | None:
     prices = [header for header in sheet.cells if says_auction_prices(header)][:1]
-    if request.market.currency == "EUR" and prices and all("lei" in header.lower() for header in prices):
+    if table.market.currency == "EUR" and prices and all("lei" in header.lower() for header in prices):
         raise sheet.error(
             "its prices are in lei, and the market trades in EUR. OPCOM's English page has euros."
         )
-    return _prices(sheet, request, dict.fromkeys(prices, "RO"))
+    return _prices(sheet, table, dict.fromkeys(prices, "RO"))
 
 
-def _okte(sheet: Sheet, request: Request) -> ImportPlan | None:
+def _okte(sheet: Sheet, table: Timed) -> list[Extract] | None:
     prices = [header for header in sheet.cells if re.fullmatch(r"(price|cena) \w\w", label_of(header))]
-    return _prices(sheet, request, {header: area for header in prices for area in areas_in(header)})
+    return _prices(sheet, table, {header: area for header in prices for area in areas_in(header)})
 
 
 EXCHANGES = (

@@ -6,26 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from epf_cli.errors import BadInputError
-from epf_cli.market.zones import Market
 from epf_cli.sources.areas import wrong_market
 from epf_cli.sources.cells import Sheet
 from epf_cli.sources.keys import label_of
 from epf_cli.sources.options import Contents, ReadOptions
-
-
-@dataclass(frozen=True)
-class Request:
-    """What is known before a publisher's module looks at a file."""
-
-    market: Market
-    options: ReadOptions
-    keys: dict[str, str]
-    """epf's names for the columns that say when, by header."""
-
-    @property
-    def time_header(self) -> str:
-        headers = {key: header for header, key in self.keys.items()}
-        return headers["time" if "time" in headers else "date"]
+from epf_cli.sources.shapes import Timed
 
 
 @dataclass(frozen=True)
@@ -35,13 +20,6 @@ class Extract:
     sheet: Sheet
     columns: dict[str, str]
     """epf's names, by header."""
-
-
-@dataclass(frozen=True)
-class ImportPlan:
-    """How to read a file."""
-
-    extracts: list[Extract]
     options: ReadOptions
 
 
@@ -50,7 +28,7 @@ class Publisher:
     name: str
     source: str
     recognises: Callable[[Sheet], bool]
-    layout: Callable[[Sheet, Request], ImportPlan | None]
+    layout: Callable[[Sheet, Timed], list[Extract] | None]
     """None leaves a file of theirs that holds nothing known to be read as a plain table."""
     habits: Callable[[Sheet], Mapping[str, Any]] = lambda _: {}
     """The fields of `ReadOptions` that the format settles. They hold even with `--column`."""
@@ -77,7 +55,7 @@ _IN_FILE_NAME = {
 }
 _IN_COLUMN_NAME = {Contents.ACTUAL: "^load$|^gen_", Contents.FORECAST: "forecast$"}
 # As ENTSO-E, SMARD and Energy-Charts call them, in English and German.
-_PLANTS = {
+PLANTS = {
     "biomass": "Biomass, Biomasse",
     "coal_gas": "Fossil coal-derived gas, Kohlegas",
     "gas": "Fossil gas, Erdgas",
@@ -111,7 +89,7 @@ def words(label: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", label.partition("[")[0].lower()))
 
 
-_PLANT_NAMES = {words(name): plant for plant, names in _PLANTS.items() for name in names.split(", ")}
+_PLANT_NAMES = {words(name): plant for plant, names in PLANTS.items() for name in names.split(", ")}
 
 
 def plant_of(label: str) -> str | None:
@@ -123,9 +101,9 @@ def labels(sheet: Sheet) -> set[str]:
     return set(map(label_of, sheet.cells))
 
 
-def of_areas(sheet: Sheet, request: Request, known: Mapping[str, tuple[str, str]]) -> ImportPlan | None:
+def of_areas(sheet: Sheet, table: Timed, known: Mapping[str, tuple[str, str]]) -> list[Extract] | None:
     """The market's columns among those `known`, each with its name and area. Of two for a name, the first."""
-    market = request.market
+    market = table.market
     headers: dict[str, str] = {}
     for header, (name, area) in known.items():
         if area == market.name:
@@ -133,7 +111,7 @@ def of_areas(sheet: Sheet, request: Request, known: Mapping[str, tuple[str, str]
     if known and not headers:
         raise wrong_market(sheet, [area for _, area in known.values()], market)
     columns = {header: name for name, header in headers.items()}
-    return ImportPlan([Extract(sheet, columns)], request.options) if columns else None
+    return [Extract(sheet, columns, table.options)] if columns else None
 
 
 def named_contents(sheet: Sheet, choices: Collection[Contents]) -> set[Contents]:

@@ -7,9 +7,10 @@ from typing import Any
 
 from epf_cli.market.choices import DateOrder
 from epf_cli.sources.cells import Sheet
-from epf_cli.sources.downloads.layout import Extract, ImportPlan, Publisher, Request, labels, of_areas
+from epf_cli.sources.downloads.layout import Extract, Publisher, labels, of_areas
 from epf_cli.sources.keys import label_of, plain_words
 from epf_cli.sources.numbers import is_empty
+from epf_cli.sources.shapes import Timed
 from epf_cli.sources.times import as_text
 from epf_cli.sources.units import without_any_unit
 
@@ -56,11 +57,11 @@ _DWD = {
 }
 
 
-def _named(area: str, names: Mapping[str, str]) -> Callable[[Sheet, Request], ImportPlan | None]:
-    def layout(sheet: Sheet, request: Request) -> ImportPlan | None:
+def _named(area: str, names: Mapping[str, str]) -> Callable[[Sheet, Timed], list[Extract] | None]:
+    def layout(sheet: Sheet, table: Timed) -> list[Extract] | None:
         headers = {label_of(without_any_unit(header)): header for header in sheet.cells}
         filled = [label for label in names if label in headers and not is_empty(sheet.column(headers[label]))]
-        return of_areas(sheet, request, {headers[label]: (names[label], area) for label in filled})
+        return of_areas(sheet, table, {headers[label]: (names[label], area) for label in filled})
 
     return layout
 
@@ -86,24 +87,25 @@ def _is_energinet(sheet: Sheet) -> bool:
     return "pricearea" in names and not names.isdisjoint({"hourdk", "timedk", "hourutc", "timeutc"})
 
 
-def _energinet(sheet: Sheet, request: Request) -> ImportPlan | None:
+def _energinet(sheet: Sheet, table: Timed) -> list[Extract] | None:
     """Its rows are of several areas, among which the market's have been picked."""
     prices = [header for header in sheet.cells if re.match(r"(spot|day ?ahead) ?price", plain_words(header))]
-    ours = [header for header in prices if header.upper().endswith(request.market.currency)] or prices
-    return ImportPlan([Extract(sheet, {ours[0]: "price"})], request.options) if ours else None
+    ours = [header for header in prices if header.upper().endswith(table.market.currency)] or prices
+    return [Extract(sheet, {ours[0]: "price"}, table.options)] if ours else None
 
 
-def _dwd(sheet: Sheet, request: Request) -> ImportPlan | None:
+def _dwd(sheet: Sheet, table: Timed) -> list[Extract] | None:
     stations = as_text(sheet.column("STATIONS_ID")).dropna()
     known = {header: variable for header, variable in _DWD.items() if header in sheet.cells}
     series = [
         Extract(
             replace(sheet, cells=rows),
             {header: f"dwd_{station}__{variable}" for header, variable in known.items()},
+            table.options,
         )
         for station, rows in sheet.cells.groupby(stations[stations.str.isdigit()])
     ]
-    return ImportPlan(series, request.options) if known else None
+    return series if known else None
 
 
 OPERATORS = (

@@ -9,15 +9,14 @@ from epf_cli.sources.downloads.layout import (
     GENERATION_NAMES,
     WEATHER_DRIVEN,
     Extract,
-    ImportPlan,
     Publisher,
-    Request,
     plant_of,
     settle,
     words,
 )
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.options import Contents
+from epf_cli.sources.shapes import Timed
 from epf_cli.sources.tables import typed
 
 _MARK = re.compile(r"(?i)\]\s*(original|berechnete|calculated)|^(deutschland/lux|germany/lux).*\[")
@@ -40,8 +39,8 @@ def _recognises(sheet: Sheet) -> bool:
     )
 
 
-def _layout(sheet: Sheet, request: Request) -> ImportPlan:
-    market, holds = request.market, request.options.holds
+def _layout(sheet: Sheet, table: Timed) -> list[Extract]:
+    market, holds = table.market, table.options.holds
     volumes = [header for header in sheet.cells if "[mwh]" in header.lower()]
     areas = {header: area for header in sheet.cells if (area := area_of(header.partition("[")[0]))}
     prices = {header: area for header, area in areas.items() if "/mwh]" in header.lower()}
@@ -49,23 +48,23 @@ def _layout(sheet: Sheet, request: Request) -> ImportPlan:
     # A file does not say which region its volumes are of. Germany is what the site offers first.
     if market.name in ("DE", "DE-AT-LU"):
         columns |= _load(sheet, volumes, holds) | _generation(sheet, volumes, holds)
-        _refuse_a_region(sheet, request, volumes, columns)
+        _refuse_a_region(sheet, table, volumes, columns)
     if not columns and (held := list(prices.values()) or ["DE"] * bool(volumes)) and market.name not in held:
         raise wrong_market(sheet, held, market)
-    return ImportPlan([Extract(sheet, columns)], request.options)
+    return [Extract(sheet, columns, table.options)]
 
 
-def _refuse_a_region(sheet: Sheet, request: Request, volumes: list[str], columns: dict[str, str]) -> None:
+def _refuse_a_region(sheet: Sheet, table: Timed, volumes: list[str], columns: dict[str, str]) -> None:
     """Only their size tells the volumes of a control area, or of Austria, from Germany's."""
     parts = [header for header in volumes if words(header) in _LOAD | {"gesamt", "total"}][:1]
     plants = [header for header, name in columns.items() if name.startswith("gen_")]
     parts = parts or (plants if len(plants) >= _ENOUGH_PLANTS else [])
     if all(is_empty(sheet.column(header)) for header in parts):
         return
-    table = typed(sheet, request.options, names=request.keys | {h: f"part {n}" for n, h in enumerate(parts)})
-    if "time" not in table:
+    rows = typed(sheet, table.options, names=table.keys | {h: f"part {n}" for n, h in enumerate(parts)})
+    if "time" not in rows:
         return
-    hourly = table.drop(columns="time").groupby(table["time"].dt.floor("h")).sum().sum(axis="columns")
+    hourly = rows.drop(columns="time").groupby(rows["time"].dt.floor("h")).sum().sum(axis="columns")
     if len(hourly) >= 23 and hourly.median() < _LEAST_GERMAN_MW:
         raise sheet.error(
             f"its volumes come to {hourly.median():,.0f} MW, which is too little for Germany, so they are "

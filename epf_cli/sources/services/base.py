@@ -5,21 +5,18 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from epf_cli.cache.batch import Batch, Change
-from epf_cli.cache.history import Arrival, Backfill, Fetch
+from epf_cli.cache.history import Backfill, Entry, Fetch
 from epf_cli.cache.store import Store
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
-from epf_cli.sources.services.access import Access
 from epf_cli.sources.services.jobs import Job, Outcome
-from epf_cli.sources.services.link import Link
+from epf_cli.sources.services.link import Access, Link
 
 Days = Sequence[date]
 """Market days in order, not always adjacent."""
 
 # Europe's transparency rules, on which all the market services draw, took effect in 2015.
 FIRST_DAY = date(2015, 1, 1)
-# Until this day Germany shared its bidding zone with Austria.
-LAST_JOINT_DAY = date(2018, 9, 30)
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ class Scope:
     is_poll: bool = False
     """The days are named because their values are awaited, not to fill in the past."""
 
-    def arrival(self, source: str) -> Arrival:
+    def arrival(self, source: str) -> Entry:
         """The entry for the cache's history. Its kind decides since when the values count as known."""
         is_backfill = (self.first or self.last or self.refetch) and not self.is_poll
         return Backfill(source) if is_backfill else Fetch(source)
@@ -105,7 +102,7 @@ class FetchContext:
     def today(self) -> date:
         return clock.market_day(self.now, self.market.timezone)
 
-    def save(self, batches: Sequence[Batch], arrival: Arrival) -> Change:
+    def save(self, batches: Sequence[Batch], arrival: Entry) -> Change:
         """Without batches it notes that the service was asked in vain, unless the market has nothing yet."""
         return self.store.add(batches, arrival) if batches or self.store.path.exists() else Change()
 

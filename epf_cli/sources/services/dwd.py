@@ -7,7 +7,6 @@ megabytes of station lists every day.
 from datetime import date, datetime
 from functools import partial, reduce
 from io import BytesIO
-from typing import NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
@@ -21,16 +20,8 @@ from wetterdienst.util.network import File
 
 from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.market.clock import DAY, HOUR
-from epf_cli.sources.services.base import Days, Download, Feed, FetchContext, Service
-from epf_cli.sources.services.dwd_server import (
-    ACCESS,
-    LICENCE,
-    STATIONS,
-    Station,
-    is_german,
-    listed,
-    unpacked,
-)
+from epf_cli.sources.services.base import Days, Download, Feed, FetchContext
+from epf_cli.sources.services.dwd_server import STATIONS, Station, dwd_service, listed, unpacked
 from epf_cli.sources.services.link import Link, ServiceError
 
 NAME = "dwd"
@@ -41,25 +32,17 @@ _RECENT = 490 * DAY
 _WATTS_PER_M2 = 10_000 / 3600
 """From J/cm² in an hour."""
 _HOURLY = DwdObservationMetadata.hourly
-_HOURLY_RADIATION = _HOURLY.solar.radiation_global
-
-
-class Variable(NamedTuple):
-    recent: ParameterModel
-    historical: ParameterModel
+HOURLY_RADIATION = _HOURLY.solar.radiation_global
 
 
 VARIABLES = {
-    name: Variable(parameter, parameter)
-    for name, parameter in {
-        "wind_speed": _HOURLY.wind.wind_speed_mean,
-        "temperature": _HOURLY.temperature_air.temperature_air_2m,
-        "dew_point": _HOURLY.dew_point.temperature_dew_point_2m,
-        "pressure": _HOURLY.pressure.pressure_air_sea_level,
-    }.items()
+    "wind_speed": _HOURLY.wind.wind_speed_mean,
+    "temperature": _HOURLY.temperature_air.temperature_air_2m,
+    "dew_point": _HOURLY.dew_point.temperature_dew_point_2m,
+    "pressure": _HOURLY.pressure.pressure_air_sea_level,
+    # Hourly radiation comes a month late, and serves only for history. These values come the next morning.
+    "radiation": DwdObservationMetadata.minute_10.solar.radiation_global,
 }
-# Hourly radiation comes a month late, and the ten-minute values the next morning.
-VARIABLES["radiation"] = Variable(DwdObservationMetadata.minute_10.solar.radiation_global, _HOURLY_RADIATION)
 
 
 def parse(archive: bytes, parameter: ParameterModel, since: datetime) -> pd.Series:
@@ -67,7 +50,7 @@ def parse(archive: bytes, parameter: ParameterModel, since: datetime) -> pd.Seri
     with ZipFile(BytesIO(archive)) as files:
         (name,) = (name for name in files.namelist() if name.startswith("produkt"))
         product = File(name, unpacked(files, name), 200)
-    columns = [parameter.name_original] + [TRUE_LOCAL_TIME] * (parameter is _HOURLY_RADIATION)
+    columns = [parameter.name_original] + [TRUE_LOCAL_TIME] * (parameter is HOURLY_RADIATION)
     rows = (
         parse_climate_observations_data([product], parameter.dataset, Period.RECENT)
         .filter(pl.col("timestamp") >= since - HOUR)
@@ -76,10 +59,10 @@ def parse(archive: bytes, parameter: ParameterModel, since: datetime) -> pd.Seri
     )
     times = pd.DatetimeIndex(rows["timestamp"].to_numpy(), tz="UTC", name="time").as_unit("us")
     values = pd.Series(rows[parameter.name_original].to_numpy(), times)
-    if parameter is _HOURLY_RADIATION:
+    if parameter is HOURLY_RADIATION:
         return _from_solar_hours(values, rows[TRUE_LOCAL_TIME].to_numpy()) * _WATTS_PER_M2
     values = values[~times.duplicated()]
-    if parameter is VARIABLES["radiation"].recent:
+    if parameter is VARIABLES["radiation"]:
         starts = values.index - pd.Timedelta(minutes=10)
         return values.groupby(starts.floor("h")).sum(min_count=6) * _WATTS_PER_M2
     return values
@@ -104,7 +87,7 @@ def _from_solar_hours(energy: pd.Series, solar_lead_minutes: np.ndarray) -> pd.S
 def _folder(parameter: ParameterModel, period: str) -> str:
     dataset = parameter.dataset
     folder = f"{dataset.resolution.value.value}/{dataset.name_original}/"
-    period_folder = "" if parameter is _HOURLY_RADIATION else f"{period}/"
+    period_folder = "" if parameter is HOURLY_RADIATION else f"{period}/"
     return f"/climate_environment/CDC/observations_germany/climate/{folder}{period_folder}"
 
 
@@ -121,7 +104,8 @@ def _read(context: FetchContext, station: Station, variable: str, days: Days) ->
         periods.append("historical")
     found = []
     for period in periods:
-        parameter = getattr(VARIABLES[variable], period)
+        is_old_radiation = variable == "radiation" and period == "historical"
+        parameter = HOURLY_RADIATION if is_old_radiation else VARIABLES[variable]
         folder = _folder(parameter, period)
         found += [
             parse(context.link.get(folder + name).content, parameter, context.span(days)[0])
@@ -151,12 +135,6 @@ def _feeds(context: FetchContext) -> list[Feed]:
     ]
 
 
-SERVICE = Service(
-    NAME,
-    ACCESS,
-    LICENCE,
-    serves=is_german,
-    feeds=_feeds,
-    serves_neighbours=False,
-    probe=lambda context: _archives(context.link, _folder(VARIABLES["wind_speed"].recent, "recent")),
+SERVICE = dwd_service(
+    NAME, _feeds, lambda context: _archives(context.link, _folder(VARIABLES["wind_speed"], "recent"))
 )

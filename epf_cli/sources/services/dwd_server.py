@@ -1,16 +1,17 @@
 """What observations and MOSMIX share: DWD's open data server, and the stations."""
 
 import re
+from collections.abc import Callable
 from io import BytesIO
 from typing import NamedTuple
 from zipfile import ZipFile
 
 from epf_cli.market.zones import Market
-from epf_cli.sources.services.access import MEGABYTE, Access
-from epf_cli.sources.services.link import Link, ServiceError
+from epf_cli.sources.services.base import Feed, FetchContext, Service
+from epf_cli.sources.services.link import MEGABYTE, Access, Link, ServiceError
 
-ACCESS = Access(("opendata.dwd.de",), "EPF_DWD_URL", connections=3, patience=300, most_bytes=50 * MEGABYTE)
-LICENCE = "CC BY 4.0, Deutscher Wetterdienst."
+_ACCESS = Access(("opendata.dwd.de",), "EPF_DWD_URL", connections=3, patience=300, most_bytes=50 * MEGABYTE)
+_LICENCE = "CC BY 4.0, Deutscher Wetterdienst."
 # Eighty years of hourly radiation are about 70 MB.
 _MOST_UNPACKED_BYTES = 200 * MEGABYTE
 
@@ -43,10 +44,6 @@ STATIONS = (
 )
 
 
-def is_german(market: Market) -> bool:
-    return market.name in ("DE", "DE-AT-LU")
-
-
 def unpacked(archive: ZipFile, name: str) -> BytesIO:
     if archive.getinfo(name).file_size > _MOST_UNPACKED_BYTES:
         raise ServiceError(f"A file unpacks to more than the {_MOST_UNPACKED_BYTES // MEGABYTE} MB allowed.")
@@ -58,3 +55,12 @@ def listed(link: Link, folder: str, suffix: str) -> list[str]:
     return sorted(
         set(re.findall(rf'href="(?:[^"]*/)?([\w.-]+{re.escape(suffix)})"', link.get_once(folder).text))
     )
+
+
+def dwd_service(
+    name: str, feeds: Callable[[FetchContext], list[Feed]], probe: Callable[[FetchContext], object]
+) -> Service:
+    def is_german(market: Market) -> bool:
+        return market.name in ("DE", "DE-AT-LU")
+
+    return Service(name, _ACCESS, _LICENCE, is_german, probe, feeds, serves_neighbours=False)

@@ -9,9 +9,8 @@ from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.cache.store import Store
 from epf_cli.market.clock import DAY
 from epf_cli.market.zones import ZONES
-from epf_cli.sources.services.access import Access, Pace
 from epf_cli.sources.services.base import Days, Download, Feed, FetchContext, Service
-from epf_cli.sources.services.link import ServiceError
+from epf_cli.sources.services.link import Access, Pace, ServiceError
 from epf_cli.sources.services.table import SERVICES
 
 NAME = "energinet"

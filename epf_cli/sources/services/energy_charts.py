@@ -9,19 +9,11 @@ from typing import Any
 import pandas as pd
 
 from epf_cli.market.clock import DAY
-from epf_cli.market.zones import Market
+from epf_cli.market.zones import LAST_JOINT_DAY, Market
 from epf_cli.sources.batches import by_resolution
-from epf_cli.sources.services.access import Access, Pace
-from epf_cli.sources.services.base import (
-    FIRST_DAY,
-    LAST_JOINT_DAY,
-    Days,
-    Download,
-    Feed,
-    FetchContext,
-    Service,
-)
-from epf_cli.sources.services.link import NotThereError, ServiceError
+from epf_cli.sources.downloads.layout import PLANTS, plant_of
+from epf_cli.sources.services.base import FIRST_DAY, Days, Download, Feed, FetchContext, Service
+from epf_cli.sources.services.link import Access, NotThereError, Pace, ServiceError
 
 NAME = "energy-charts"
 # Three years and the days ahead in three requests, and their prices in one.
@@ -47,28 +39,7 @@ ZONE_NAMES = {name: name for name in _COUNTRIES + _PARTS} | {
 _FREELY_LICENSED = "AT BE CH CZ DE DE-AT-LU DK1 DK2 FR HU NL NO2 PL SE4 SI".split()  # noqa: SIM905
 _RESTRICTED = re.compile("private|internal|non-?commercial", re.IGNORECASE)
 _WITH_OFFSHORE_WIND = ("BE", "DE", "FR", "NL", "PL", "PT")
-_POWER = {
-    "load": "load",
-    "biomass": "gen_biomass",
-    "fossil brown coal / lignite": "gen_lignite",
-    "fossil coal-derived gas": "gen_coal_gas",
-    "fossil gas": "gen_gas",
-    "fossil hard coal": "gen_hard_coal",
-    "fossil oil": "gen_oil",
-    "fossil oil shale": "gen_oil_shale",
-    "fossil peat": "gen_peat",
-    "geothermal": "gen_geothermal",
-    "hydro pumped storage": "gen_pumped_storage",
-    "hydro run-of-river": "gen_hydro_run_of_river",
-    "hydro water reservoir": "gen_hydro_reservoir",
-    "nuclear": "gen_nuclear",
-    "other renewables": "gen_other_renewable",
-    "others": "gen_other",
-    "solar": "gen_solar",
-    "waste": "gen_waste",
-    "wind offshore": "gen_wind_offshore",
-    "wind onshore": "gen_wind_onshore",
-}
+_POWER_COLUMNS = ("load", *(f"gen_{plant}" for plant in PLANTS))
 
 Columns = Mapping[str, list[float | None] | None]
 
@@ -85,7 +56,8 @@ def prices(reply: dict) -> Columns:
 
 def power(reply: dict) -> Columns:
     named = {kind["name"].lower(): kind["data"] for kind in reply["production_types"]}
-    return {column: named.get(name) for name, column in _POWER.items()}
+    generation = {f"gen_{plant}": values for name, values in named.items() if (plant := plant_of(name))}
+    return {"load": named.get("load"), **generation}
 
 
 def forecast(column: str, reply: dict) -> Columns:
@@ -157,7 +129,7 @@ def _feeds(context: FetchContext) -> list[Feed]:
             country,
             power,
             until=context.today,
-            columns=_POWER.values(),
+            columns=_POWER_COLUMNS,
         )
     )
     kinds = ["load", "wind_onshore", "solar"] + (["wind_offshore"] if name in _WITH_OFFSHORE_WIND else [])

@@ -11,50 +11,24 @@ import pandas as pd
 import requests
 from entsoe import Area, EntsoeRawClient
 from entsoe.exceptions import NoMatchingDataError
+from entsoe.mappings import PSRTYPE_MAPPINGS
 
 from epf_cli.cache.batch import Batch
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.market.clock import DAY
-from epf_cli.market.zones import WITH_EXAA, ZONES, Market
-from epf_cli.sources.services.access import Access, Pace
-from epf_cli.sources.services.base import (
-    FIRST_DAY,
-    LAST_JOINT_DAY,
-    Days,
-    Download,
-    Feed,
-    FetchContext,
-    Service,
-)
+from epf_cli.market.zones import LAST_JOINT_DAY, WITH_EXAA, ZONES, Market
+from epf_cli.sources.downloads.layout import WEATHER_DRIVEN, plant_of
+from epf_cli.sources.services.base import FIRST_DAY, Days, Download, Feed, FetchContext, Service
 from epf_cli.sources.services.entsoe_xml import NO_DATA, Period, periods
-from epf_cli.sources.services.link import Link, ServiceError
+from epf_cli.sources.services.link import Access, Link, Pace, ServiceError
 from epf_cli.sources.services.screening import joined
 
 NAME = "entsoe"
 # Load and generation refuse more than a month, and this stays under February with a clock change to spare.
 # A day's prices are one series, so it also stays under the 100 series at which replies are paged.
 _MOST_DAYS = 27
-_RENEWABLES = {"B16": "solar", "B18": "wind_offshore", "B19": "wind_onshore"}
-_PRODUCTION_TYPES = _RENEWABLES | {
-    "B01": "biomass",
-    "B02": "lignite",
-    "B03": "coal_gas",
-    "B04": "gas",
-    "B05": "hard_coal",
-    "B06": "oil",
-    "B07": "oil_shale",
-    "B08": "peat",
-    "B09": "geothermal",
-    "B10": "pumped_storage",
-    "B11": "hydro_run_of_river",
-    "B12": "hydro_reservoir",
-    "B13": "marine",
-    "B14": "nuclear",
-    "B15": "other_renewable",
-    "B17": "waste",
-    "B20": "other",
-    "B25": "storage",
-}
+_PRODUCTION_TYPES = {code: plant for code, label in PSRTYPE_MAPPINGS.items() if (plant := plant_of(label))}
+_RENEWABLES = {code: plant for code, plant in _PRODUCTION_TYPES.items() if plant in WEATHER_DRIVEN.values()}
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,10 @@ from epf_cli.market.neighbours import neighbours_of
 from epf_cli.progress import Progress, no_progress
 from epf_cli.sources.services.base import FetchContext, Scope, Service
 from epf_cli.sources.services.feed_job import FeedJob
-from epf_cli.sources.services.jobs import Job, Outcome
+from epf_cli.sources.services.jobs import Job, Outcome, Scheduler
 from epf_cli.sources.services.link import Channel, Link
 from epf_cli.sources.services.missing import days_to_fill, days_without_prices, doubted_days
 from epf_cli.sources.services.plan import days_between
-from epf_cli.sources.services.scheduler import Scheduler
 from epf_cli.sources.services.table import chosen_services, neighbours_services, service
 
 HISTORY_DAYS = 3 * 365 + 1

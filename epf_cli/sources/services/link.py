@@ -4,12 +4,14 @@ The retries are not left to urllib3, which knows nothing of the fetch's deadline
 is cut off, and would let each thread find out for itself that the service has asked for a pause.
 """
 
+import os
 import re
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import date
 from math import inf
 from typing import Any
@@ -19,10 +21,12 @@ import requests
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from epf_cli.errors import EpfError
-from epf_cli.sources.services.access import MEGABYTE, Access
+from epf_cli.errors import BadInputError, EpfError
 from epf_cli.sources.services.transfer import RangeIgnoredError, TooLargeError, Transfer, new_session
 
+MEGABYTE = 1_000_000
+UNPACED_HOSTS = ("localhost", "127.0.0.1", "::1")
+"""A service's limits do not bind a copy of it on this machine."""
 RETRY_WAITS = (1.0, 2.0)
 """The seconds before the second and the third attempt, after an error that may pass."""
 THROTTLED_WAIT = 30.0
@@ -33,7 +37,6 @@ _MOST_THROTTLED_SECONDS, _MOST_THROTTLES = 300.0, 5
 # A request that took longer than this to fail counts as a timeout, and is not repeated.
 _SLOW_FAILURE_SECONDS = 30.0
 _OVERLOAD_STATUSES = (408, 413, 504)
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _WEB_PAGE = re.compile(rb"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
 _STATED_REASON = re.compile(r'<text>([^<]*)</text>|"(?:reason|detail)"\s*:\s*"([^"]*)"')
 _LONGEST_REASON, _REASON_WITHIN_BYTES = 240, 8192
@@ -63,6 +66,64 @@ class RefusedKeyError(UnavailableError):
     pass
 
 
+@dataclass(frozen=True)
+class Pace:
+    """A rate limit on each path: `burst` calls may go out at once, and after that `per_minute`."""
+
+    per_minute: float
+    burst: float
+
+
+@dataclass(frozen=True)
+class Access:
+    hosts: tuple[str, ...]
+    """The main one first."""
+    url_variable: str
+    """The environment variable that can replace the scheme and host."""
+    key_variable: str = ""
+    """A service that takes a key is a default source only once the key is set."""
+    needs_key: bool = False
+    key_host_prefix: str = ""
+    connections: int = 1
+    pace: Pace | None = None
+    patience: float = 120
+    """How many seconds a whole reply may take."""
+    most_bytes: int = 32 * MEGABYTE
+    """The limit on one reply, unpacked. It is several times the size of the largest real one."""
+
+    @property
+    def key(self) -> str:
+        return _setting(self.key_variable) if self.key_variable else ""
+
+    def origin(self, host: str = "") -> str:
+        """The scheme and host that stand for one of `hosts`."""
+        prefix = self.key_host_prefix if self.key else ""
+        return _setting(self.url_variable).rstrip("/") or f"https://{prefix}{host or self.hosts[0]}"
+
+    def host(self, host: str = "") -> str:
+        """One of `hosts` as it is really called, without any password in the replacement."""
+        return urlsplit(self.origin(host)).netloc.rpartition("@")[2]
+
+    def check(self) -> None:
+        """Refuses settings that cannot work."""
+        try:
+            parts = urlsplit(self.origin())
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable:
+            raise BadInputError(f"{self.url_variable} must be a scheme and host, like https://mirror:8443.")
+        if self.needs_key and not self.key:
+            raise BadInputError(f"{self.hosts[0]} needs a key. Set {self.key_variable}.")
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise BadInputError(f"{self.key_variable} holds a character that no key has. Copy it again.")
+
+
+def _setting(variable: str) -> str:
+    # `set NAME="value"` on Windows keeps the quotes.
+    return os.environ.get(variable, "").strip().strip("\"'")
+
+
 class Channel:
     """What all links to one service share: its connections and its rate limit. Close it after use."""
 
@@ -87,7 +148,7 @@ class Channel:
         Each call moves a moment in the future on by its share of a minute. Requests may go out as long as
         that moment is no more than a burst's worth of calls away.
         """
-        if (pace := self.access.pace) is None or not self._is_remote:
+        if (pace := self.access.pace) is None or urlsplit(self.access.origin()).hostname in UNPACED_HOSTS:
             return 0
         with self._lock:
             now, seconds_a_call = time.monotonic(), 60 / pace.per_minute
@@ -95,11 +156,6 @@ class Channel:
             if book:
                 self._paid_until[path] = paid_until
             return max(paid_until - pace.burst * seconds_a_call - now, 0)
-
-    @property
-    def _is_remote(self) -> bool:
-        """A service's limits do not bind a copy of it on this machine."""
-        return urlsplit(self.access.origin()).hostname not in _THIS_MACHINE
 
 
 class Link:
@@ -139,7 +195,7 @@ class Link:
         """A successful reply that is neither empty nor a web page. `calls` is its cost in the rate limit."""
         # A turn that comes too late is not booked, since it would hold up other links.
         self._check_time(self.channel.delay(path, calls))
-        self._wait(self.channel.delay(path, calls, book=True))
+        self.wait(self.channel.delay(path, calls, book=True))
         query = f"?{urlencode(params)}" if params else ""
         response = self._get_with_retries(host, path + query, headers or {})
         if not response.content.strip():
@@ -182,7 +238,8 @@ class Link:
         if time.monotonic() + max(seconds, 0) >= self._deadline:
             raise OutOfTimeError(f"{self.access.host()} did not answer in time.")
 
-    def _wait(self, seconds: float) -> None:
+    def wait(self, seconds: float) -> None:
+        """Sleeps, unless the link is stopped meanwhile."""
         if self._stopped.wait(max(seconds, 0)):
             raise UnavailableError("The fetch was stopped.")
 
@@ -192,7 +249,7 @@ class Link:
         throttles: list[float] = []
         while True:
             self._check_time(pause := quiet_until[origin] - time.monotonic())
-            self._wait(pause)
+            self.wait(pause)
             started = time.monotonic()
             answer = self._send(origin, target, headers)
             if isinstance(answer, requests.Response) and answer.status_code in (200, 206):
@@ -212,7 +269,7 @@ class Link:
             elif now - started > _SLOW_FAILURE_SECONDS:
                 raise OverloadError(str(error))
             elif waits and now + waits[0] < self._deadline:
-                self._wait(waits.pop(0))
+                self.wait(waits.pop(0))
             else:
                 raise error
 

@@ -13,16 +13,8 @@ from wetterdienst.provider.dwd.mosmix.api import DWD_MOSMIX_L_SINGLE_PATH
 
 from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.market.clock import HOUR
-from epf_cli.sources.services.base import Days, Download, Feed, FetchContext, Service
-from epf_cli.sources.services.dwd_server import (
-    ACCESS,
-    LICENCE,
-    STATIONS,
-    Station,
-    is_german,
-    listed,
-    unpacked,
-)
+from epf_cli.sources.services.base import Days, Download, Feed, FetchContext
+from epf_cli.sources.services.dwd_server import STATIONS, Station, dwd_service, listed, unpacked
 from epf_cli.sources.services.link import Link, ServiceError
 
 NAME = "mosmix"
@@ -113,6 +105,4 @@ def _probe(context: FetchContext) -> None:
         raise ServiceError("The folder lists no runs.")
 
 
-SERVICE = Service(
-    NAME, ACCESS, LICENCE, serves=is_german, feeds=_feeds, probe=_probe, serves_neighbours=False
-)
+SERVICE = dwd_service(NAME, _feeds, _probe)

@@ -12,9 +12,8 @@ import pandas as pd
 from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.market import clock
 from epf_cli.market.clock import DAY, HOUR
-from epf_cli.sources.services.access import Access, Pace
 from epf_cli.sources.services.base import Days, Download, Feed, FetchContext, Service
-from epf_cli.sources.services.link import RefusedKeyError
+from epf_cli.sources.services.link import Access, Pace, RefusedKeyError
 from epf_cli.sources.services.places import PLACES
 
 NAME = "open-meteo"

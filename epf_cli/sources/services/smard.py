@@ -10,16 +10,9 @@ import pandas as pd
 from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.data.catalogue import FORECAST_OF, Kind, kind_of
 from epf_cli.market.clock import DAY
-from epf_cli.sources.services.access import MEGABYTE, Access
-from epf_cli.sources.services.base import (
-    FIRST_DAY,
-    LAST_JOINT_DAY,
-    Days,
-    Download,
-    Feed,
-    FetchContext,
-    Service,
-)
+from epf_cli.market.zones import LAST_JOINT_DAY
+from epf_cli.sources.services.base import FIRST_DAY, Days, Download, Feed, FetchContext, Service
+from epf_cli.sources.services.link import MEGABYTE, Access
 
 NAME = "smard"
 _SERIES = {

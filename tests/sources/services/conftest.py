@@ -39,7 +39,7 @@ def services(monkeypatch, move_to):
 def ecmwf(services, monkeypatch):
     """With two days ahead in place of nine, and two days of past weather in place of 21."""
     monkeypatch.setitem(vars(service("ecmwf")), "serves", _ECMWF_SERVES)
-    for name, value in (("LAST_STEP", 48), ("PAST_DAYS", 2), ("_LEAST_PAST_DAYS", 1)):
+    for name, value in (("LAST_STEP", 48), ("PAST_DAYS", 2), ("LEAST_PAST_DAYS", 1)):
         monkeypatch.setattr(plan, name, value)
     return services.ecmwf
 

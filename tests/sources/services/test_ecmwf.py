@@ -11,9 +11,8 @@ import pytest
 from epf_cli.market.zones import ZONES
 from epf_cli.sources.services.ecmwf import plan
 from epf_cli.sources.services.ecmwf.archive import HeldRun, archive_columns
-from epf_cli.sources.services.ecmwf.grib import values_at
 from epf_cli.sources.services.ecmwf.hourly import hourly
-from epf_cli.sources.services.ecmwf.server import Mirrors, StepIndex
+from epf_cli.sources.services.ecmwf.server import Mirrors, StepIndex, values_at
 from epf_cli.sources.services.places import ALL_PLACES, Place, ecmwf_places
 from tests.loopback import Reply, grib
 from tests.loopback.ecmwf import EUROPE, FILE, GLOBE, ROOTS, run_and_step
@@ -272,7 +271,7 @@ def test_a_zone_without_a_price_service_still_gets_its_weather(epf, ecmwf):
 
 def test_the_real_grid_has_each_place_on_its_side_of_greenwich(epf, ecmwf, monkeypatch):
     monkeypatch.setattr(plan, "LAST_STEP", 6)
-    monkeypatch.setattr("epf_cli.sources.services.ecmwf.zones._LEAST_HOURS", 6)
+    monkeypatch.setattr("epf_cli.sources.services.ecmwf.zones.LEAST_HOURS", 6)
     ecmwf.grid, ecmwf.regions = GLOBE, {(46.8, 47.6, -2, -1.2): ecmwf.data + 10}
     france = Epf(epf.cache, "FR")
     france("fetch", *ECMWF, "--from", "2026-10-27")

@@ -110,7 +110,7 @@ def test_a_keyless_romanian_forecast_follows_the_wind_over_romania_and_over_hung
     epf, services, whole_ecmwf, neighbours, move_to, monkeypatch
 ):
     monkeypatch.setattr(fetching, "HISTORY_DAYS", 99)
-    monkeypatch.setattr(plan, "_FINE_UNTIL", 0)
+    monkeypatch.setattr(plan, "FINE_UNTIL", 0)
     serve(services, "2026-07-20", "2026-11-10")
     own, other = (made_up("2026-07-20", "2026-11-10", seed) for seed in (1, 2))
     own.market["price"] = 0.6 * own.market["price"] + 0.4 * other.market["price"]
@@ -144,7 +144,7 @@ def test_a_keyless_romanian_forecast_follows_the_wind_over_romania_and_over_hung
 
 def test_in_germany_ecmwf_covers_for_mosmix(epf, services, whole_ecmwf, monkeypatch):
     monkeypatch.setattr(fetching, "HISTORY_DAYS", 50)
-    monkeypatch.setattr(plan, "_FINE_UNTIL", 0)
+    monkeypatch.setattr(plan, "FINE_UNTIL", 0)
     monkeypatch.setattr(plan, "PAST_DAYS", 12)
     services.dwd.trouble = lambda request: Reply(status=503)
     epf("fetch", exit_code=3)

@@ -36,7 +36,7 @@ def fault_of(epf, source):
 def waits(monkeypatch):
     """The seconds that links would have waited. Their clock moves on as if they had."""
     waited = []
-    monkeypatch.setattr(Link, "_wait", lambda self, seconds: seconds > 0 and waited.append(seconds))
+    monkeypatch.setattr(Link, "wait", lambda self, seconds: seconds > 0 and waited.append(seconds))
     monkeypatch.setattr(link_module, "time", type("Clock", (), {"monotonic": lambda: sum(waited)}))
     return waited
 
@@ -109,7 +109,7 @@ def test_a_service_that_is_down_or_keeps_throttling_is_given_up(
 
 
 def test_energy_charts_is_paced_to_two_requests_a_minute_on_each_path(epf, services, waits, monkeypatch):
-    monkeypatch.setattr(Channel, "_is_remote", True)
+    monkeypatch.setattr(link_module, "UNPACED_HOSTS", ())
     times = {}
     services.energy_charts.trouble = lambda request: times.setdefault(request.path, []).append(sum(waits))
     Epf(epf.cache, "RO")("fetch")

@@ -6,7 +6,7 @@ import pytest
 
 from epf_cli.sources.services import fetching
 from epf_cli.sources.services import link as link_module
-from epf_cli.sources.services.link import Channel, Link
+from epf_cli.sources.services.link import Link
 from tests.loopback import Reply
 from tests.loopback.smard import OTHER_ZONES
 from tests.sources.services.support import assert_same, berlin, outcomes, stored
@@ -94,9 +94,9 @@ def test_a_neighbour_that_fails_is_no_fault(romania, services, stalling, monkeyp
 
 def test_a_rate_limit_spreads_the_neighbours_over_several_fetches(epf, services, monkeypatch):
     waited = []
-    monkeypatch.setattr(Link, "_wait", lambda self, seconds: waited.append(max(seconds, 0)))
+    monkeypatch.setattr(Link, "wait", lambda self, seconds: waited.append(max(seconds, 0)))
     monkeypatch.setattr(link_module, "time", type("Clock", (), {"monotonic": lambda: sum(waited)}))
-    monkeypatch.setattr(Channel, "_is_remote", True)
+    monkeypatch.setattr(link_module, "UNPACED_HOSTS", ())
     monkeypatch.setattr(fetching, "NEIGHBOURS_SECONDS", 89)
     hungary, turns = Epf(epf.cache, "HU"), []
     for _ in range(3):

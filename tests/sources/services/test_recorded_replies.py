@@ -178,7 +178,7 @@ def test_energy_charts(replies, name, first, resolution, count):
 
 
 def from_dwd(replies, name, variable):
-    return dwd.parse((replies / "dwd" / name).read_bytes(), dwd.VARIABLES[variable].recent, LONG_AGO)
+    return dwd.parse((replies / "dwd" / name).read_bytes(), dwd.VARIABLES[variable], LONG_AGO)
 
 
 @pytest.mark.parametrize(

@@ -68,14 +68,14 @@ def test_true_solar_hours_are_spread_over_the_hours_they_cover(ends, expected):
     solar_times = [f"20220817{hour}:00" for hour in (12, 13, 14, 15)]
     columns = {"FG_LBERG": [36, 72, 108, 144], "MESS_DATUM_WOZ": solar_times}
     archive = product([f"20220817{end}" for end in ends], columns)
-    watts = dwd.parse(archive, dwd.VARIABLES["radiation"].historical, LONG_AGO).dropna()
+    watts = dwd.parse(archive, dwd.HOURLY_RADIATION, LONG_AGO).dropna()
     assert dict(zip(watts.index.hour, watts, strict=True)) == pytest.approx(expected, abs=0.01)
 
 
 def test_an_hour_of_radiation_needs_all_its_ten_minutes():
     ends = pd.date_range("2026-06-01 10:10", periods=12, freq="10min").strftime("%Y%m%d%H%M")
     archive = product(ends, {"GS_10": [1, 2, 3, 4, 5, 21, 9, 9, -999, 9, 9, 9]})
-    watts = dwd.parse(archive, dwd.VARIABLES["radiation"].recent, LONG_AGO).dropna()
+    watts = dwd.parse(archive, dwd.VARIABLES["radiation"], LONG_AGO).dropna()
     assert watts.to_dict() == {pd.Timestamp("2026-06-01 10:00Z"): pytest.approx(100)}
 
 

@@ -1,6 +1,7 @@
 """One download for all zones: first a look at which run is out and how large it is, then its steps."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import count
@@ -12,13 +13,13 @@ import pandas as pd
 
 from epf_cli.cache.parquet import DamagedFileError
 from epf_cli.market.clock import HOUR
-from epf_cli.sources.services.access import MEGABYTE
 from epf_cli.sources.services.base import FetchContext
 from epf_cli.sources.services.ecmwf import plan, zones
 from epf_cli.sources.services.ecmwf.archive import VARIABLES, Archive, HeldRun
 from epf_cli.sources.services.ecmwf.server import NAME, Mirrors, StepIndex, UnconfirmedError
 from epf_cli.sources.services.jobs import Job, Outcome, Task, add_new
 from epf_cli.sources.services.link import (
+    MEGABYTE,
     NotThereError,
     OutOfTimeError,
     OverloadError,
@@ -78,10 +79,9 @@ class EcmwfJob(Job):
         self._is_unfinished = self._is_damaged = False
 
     def first_tasks(self) -> list[Task]:
-        try:
+        with self._naming_damage():
             self._held, self._late = self._archive.runs(), self._archive.late_runs()
-        except DamagedFileError as error:
-            self._name_damage(error)
+        if self._is_damaged:
             return []
         runs = plan.newest_runs(self._now) if self._is_live else self._past_runs()[:_MOST_SURVEYED]
         return [Task((0,), runs)] if runs else []
@@ -133,10 +133,8 @@ class EcmwfJob(Job):
         elif isinstance(answer, ServiceError):
             add_new(self._faults, str(answer))
         elif isinstance(answer, _Survey):
-            try:
+            with self._naming_damage():
                 return [Task((place,), step) for place, step in enumerate(self._steps(answer))]
-            except DamagedFileError as error:
-                self._name_damage(error)
         return []
 
     def _receive_step(self, step: _Step, answer: _Answer) -> None:
@@ -227,19 +225,15 @@ class EcmwfJob(Job):
         values = pd.DataFrame(
             np.array(list(steps.values()), np.float32), columns=next(iter(steps.values())).index
         )
-        try:
+        with self._naming_damage():
             self._archive.add(keys.join(values))
             self._changed.update(one.run for one in steps)
-        except DamagedFileError as error:
-            self._name_damage(error)
 
     def finish(self) -> None:
         """Each zone gets its part of the archive, including what earlier fetches downloaded for others."""
         if not self._is_damaged:
-            try:
+            with self._naming_damage():
                 self._update_zones()
-            except DamagedFileError as error:
-                self._name_damage(error)
         if absent := set(filter(self._is_due, self._absent)):
             self._notes.append(f"The run of {_names(absent)} was not there.")
         for variable, runs in self._missing_variables.items():
@@ -269,10 +263,14 @@ class EcmwfJob(Job):
                 ends = [batch.values.index.get_level_values("time").max() for batch in batches]
                 outcome.newest = max(ends, default=None)
 
-    def _name_damage(self, error: DamagedFileError) -> None:
-        self._faults.insert(0, str(error))
-        self._is_damaged = True
-        self.link.stop()
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except DamagedFileError as error:
+            self._faults.insert(0, str(error))
+            self._is_damaged = True
+            self.link.stop()
 
 
 def _name(run: datetime) -> str:

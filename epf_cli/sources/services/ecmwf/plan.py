@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, time
 
 from epf_cli.market.clock import DAY, HOUR
-from epf_cli.sources.services.access import MEGABYTE
 from epf_cli.sources.services.ecmwf.archive import COARSE_HOURS, HeldRun
+from epf_cli.sources.services.link import MEGABYTE
 
 LAST_STEP = 216
 """An afternoon's forecast starts the day after tomorrow, and so ends nine days after the morning's run."""
@@ -24,10 +24,10 @@ EARLIEST_OUT_AFTER = 6 * HOUR
 
 # The first day in this layout. Wind at 100 m and radiation were probably added on 6 March.
 _FIRST_DAY = date(2024, 2, 29)
-_FINE_HOURS, _FINE_UNTIL = 3, 72
+FINE_HOURS, FINE_UNTIL = 3, 72
 _RUNS_TRIED = 5
 # With fewer days of past weather than this, a fetch counts as the first.
-_LEAST_PAST_DAYS = 10
+LEAST_PAST_DAYS = 10
 
 Runs = Mapping[datetime, HeldRun]
 
@@ -49,7 +49,7 @@ def morning_runs(first: date, last: date, now: datetime) -> list[datetime]:
 def run_steps(step_bytes: int) -> list[int]:
     """Every six hours, and then those between them for the first three days, as far as the size allows."""
     coarse = list(range(0, LAST_STEP + 1, COARSE_HOURS))
-    fine = list(range(_FINE_HOURS, min(_FINE_UNTIL, LAST_STEP), COARSE_HOURS))
+    fine = list(range(FINE_HOURS, min(FINE_UNTIL, LAST_STEP), COARSE_HOURS))
     return coarse + fine[: max(USUAL_BYTES // step_bytes - len(coarse), 0)]
 
 
@@ -62,5 +62,5 @@ def days_without_weather(held: Runs, planned: Collection[datetime], now: datetim
 
 
 def allowed_bytes(held: Runs, now: datetime) -> int:
-    is_first = PAST_DAYS - len(days_without_weather(held, (), now)) < _LEAST_PAST_DAYS
+    is_first = PAST_DAYS - len(days_without_weather(held, (), now)) < LEAST_PAST_DAYS
     return FIRST_BYTES if is_first else USUAL_BYTES

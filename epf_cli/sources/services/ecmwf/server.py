@@ -8,16 +8,17 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from epf_cli.sources.services.access import MEGABYTE, Access
 from epf_cli.sources.services.ecmwf.archive import archive_columns
-from epf_cli.sources.services.ecmwf.grib import values_at
 from epf_cli.sources.services.link import (
+    MEGABYTE,
+    Access,
     Link,
     NotThereError,
     OutOfTimeError,
@@ -41,6 +42,7 @@ ACCESS = Access(tuple(_ROOTS), "EPF_ECMWF_URL", connections=6, patience=90, most
 
 # Each field, and the values that it can take: kelvins, m/s, and J/m² since the run's start.
 _FIELDS = {"2t": (180, 340), "100u": (-150, 150), "100v": (-150, 150), "ssrd": (-1e5, 1e9)}
+_MOST_CELLS = 10_000_000
 _FREEZING, _JOULES_IN_A_WATT_HOUR = 273.15, 3600
 # A place's weather is the mean of nine points, which are one cell of the grid apart.
 _OFFSETS_DEGREES = np.array([(north, east) for north in (-0.25, 0, 0.25) for east in (-0.25, 0, 0.25)])
@@ -167,3 +169,30 @@ class Mirrors:
 
 def _path(host: str, run: datetime, step: int) -> str:
     return f"{_ROOTS[host]}/{run:%Y%m%d/%H}z/ifs/0p25/oper/{run:%Y%m%d%H}0000-{step}h-oper-fc"
+
+
+def values_at(message: bytes, run: datetime, points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A GRIB field's value in the cell nearest to each of the `points`, [..., (latitude, longitude)].
+
+    gribberish is far smaller than ECMWF's own ecCodes, but it reads a constant field as zero, misreads CCSDS
+    packing of more than 16 bits without an error, and never returns from some damaged messages.
+    """
+    import eccodes
+
+    handle = eccodes.codes_new_from_message(message)
+    try:
+        get = partial(eccodes.codes_get, handle)
+        if (get("dataDate"), get("dataTime")) != (int(f"{run:%Y%m%d}"), 100 * run.hour):
+            raise ServiceError(f"A file of the run of {run:%Y-%m-%d %H} UTC holds another run.")
+        is_usual = get("gridType") == "regular_ll" and get("scanningMode") == 0
+        if not is_usual or max(get("numberOfDataPoints"), get("numberOfValues")) > _MOST_CELLS:
+            raise ValueError("not a grid in rows from north to south")
+        north, west = (get(f"{axis}OfFirstGridPointInDegrees") for axis in ("latitude", "longitude"))
+        down, across = (get(f"{axis}DirectionIncrementInDegrees") for axis in "ji")
+        rows = np.rint((north - points[..., 0]) / down).astype(np.intp)
+        # ECMWF's rows start at 180°.
+        columns = ((points[..., 1] - west + across / 2) % 360 // across).astype(np.intp)
+        cells = np.ravel_multi_index((rows, columns), (get("Nj"), get("Ni")))
+        return np.asarray(eccodes.codes_get_values(handle)[cells])
+    finally:
+        eccodes.codes_release(handle)

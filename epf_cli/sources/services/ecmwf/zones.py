@@ -16,7 +16,7 @@ from epf_cli.sources.services.ecmwf.server import NAME
 from epf_cli.sources.services.places import ecmwf_places
 
 # The newest run is of use once it covers tomorrow, even if its download was cut short.
-_LEAST_HOURS = 48
+LEAST_HOURS = 48
 _PAST_HOURS = plan.PAST_STEPS[-1]
 
 
@@ -33,7 +33,7 @@ class ZoneUpdate:
     @classmethod
     def of(cls, context: FetchContext, held: plan.Runs, changed: Collection[datetime]) -> "ZoneUpdate":
         """`changed` are the runs that have gained steps."""
-        issued = {run: one.issued for run, one in held.items() if one.issued and one.reaches(_LEAST_HOURS)}
+        issued = {run: one.issued for run, one in held.items() if one.issued and one.reaches(LEAST_HOURS)}
         newest, stored = max(issued, default=None), set(context.store.outlook_issues(NAME).to_pydatetime())
         outlooks = {
             run: moment
