@@ -8,7 +8,7 @@ import typer
 
 from epf_cli.cli import options
 from epf_cli.cli.fetch import Neighbours, Sources
-from epf_cli.cli.model_options import Model
+from epf_cli.cli.model_options import OWN_MODEL
 from epf_cli.cli.shared import (
     STALE_EXIT_CODE,
     Common,
@@ -24,7 +24,7 @@ from epf_cli.cli.shared import (
 from epf_cli.cli.workers import Jobs, Scheduler, workers
 from epf_cli.errors import BadInputError
 from epf_cli.market.zones import ZONES
-from epf_cli.models.table import DEFAULT_MODEL, ModelChoice
+from epf_cli.models.table import MODELS, ModelChoice
 
 if TYPE_CHECKING:
     from epf_cli.market.zones import Market
@@ -76,7 +76,13 @@ def command(
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Print nothing unless there is trouble.")
     ] = False,
-    model: Model = DEFAULT_MODEL,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help=f"One of {', '.join(MODELS)}. {OWN_MODEL} By default the one in epf.toml, or auto.",
+            autocompletion=completing(MODELS),
+        ),
+    ] = None,
     issued: options.IssuedOption = None,
     days: options.Days = 7,
     minutes: options.Minutes = None,
@@ -84,18 +90,12 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     """The daily job: fetch, forecast, check for anomalies, and write one page for each market."""
-    if until and not wait_for:
-        raise BadInputError("--until ends a wait. Add --wait-for exaa.")
-    if wait_for and issued:
-        raise BadInputError(
-            "--issued replays the past, where there is nothing to wait for. Leave out --wait-for."
-        )
-    deadline = clock_time(until or _USUAL_DEADLINE, "--until") if wait_for else None
-
     from epf_cli.cache.folder import Cache
     from epf_cli.cache.store import Store
+    from epf_cli.cache.tuned import saved_choice
     from epf_cli.operations.intake import sources_for
     from epf_cli.operations.markets import run_markets
+    from epf_cli.operations.report_paths import ReportPaths
     from epf_cli.operations.run import RunOptions
     from epf_cli.progress import no_progress
 
@@ -103,10 +103,25 @@ def command(
     settings = cache.settings
     names = comma_list(",".join(market or settings.run.markets)) or [settings.market]
     markets = list(dict.fromkeys(map(settings.find_market, names)))
+    reports = (folder.expanduser() if folder else cache.path / settings.run.folder.expanduser()).absolute()
+    # This comes before all that can fail or hang. Each market's own run names any file that would not go.
+    for each in markets:
+        ReportPaths(reports / each.name, each.timezone).remove_past_auctions(live=issued is None)
+    if until and not wait_for:
+        raise BadInputError("--until ends a wait. Add --wait-for exaa.")
+    if wait_for and issued:
+        raise BadInputError(
+            "--issued replays the past, where there is nothing to wait for. Leave out --wait-for."
+        )
+    deadline = clock_time(until or _USUAL_DEADLINE, "--until") if wait_for else None
+    choice = ModelChoice.typed(model) if model else ModelChoice.named(settings.run.model)
+    if len(markets) == 1:
+        # A mistyped name is refused before the fetch. Of several markets, some may have such a vendor.
+        saved_choice(Store(cache, markets[0].name), choice)
     named_sources = comma_list(sources or ",".join(settings.run.sources))
     shared = RunOptions(
-        (folder.expanduser() if folder else cache.path / settings.run.folder.expanduser()).absolute(),
-        ModelChoice.typed(model).name,
+        reports,
+        choice.name,
         exaa_until=deadline,
         days=days,
         minutes=minutes,

@@ -39,7 +39,9 @@ def raised_alerts(store: Store, chances: Chances, today: date) -> list[Alert]:
         else:
             assert rule.below is not None
             side, by_day = f"below {rule.below:g}", chances.below(rule.below, rule.hours)
-        condition = f"{side} {store.market.price_unit}{f' for {rule.hours:g} h or more' * bool(rule.hours)}"
+        condition = f"{side} {store.market.price_unit}"
+        if rule.hours:
+            condition += f" for {rule.hours:g} h or more"
         alerts += [
             Alert(rule.name, day, chance, rule.above, rule.below, rule.hours, condition)
             for day, chance in by_day[by_day.index > today].iloc[: rule.days].items()

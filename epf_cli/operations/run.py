@@ -90,6 +90,7 @@ class _Run:
         self.journal = Journal.of(store) if self.live else Journal()
         self.reports = ReportPaths(options.folder / store.market.name, self.timezone)
         self.problems: list[str] = []
+        self.lesser: list[str] = []
         self.delivery = intake.Delivery(())
         self.bids: pd.DataFrame | None = None
         self.shown = self.journal.anomalies_shown
@@ -114,11 +115,10 @@ class _Run:
             with self._optional("The fetch failed"):
                 self._take(delivery)
         data = load(store)
-        choice = ModelChoice.typed(options.model)
-        choice = choice if choice.user_class else saved_choice(store, choice.name)
+        choice = saved_choice(store, ModelChoice.typed(options.model))
         forecast = from_cache.forecast(store, options.issued, choice, options.days, options.minutes, data)
         known = forecast.known
-        self.log.info("Forecast from %s on %s.", known.first_day, forecast.model.plan.basis)
+        self.log.info("Forecast from %s on %s.", known.first_day, forecast.table["basis"].iloc[0])
         self.problems[:0] = stale_inputs(forecast)
         if self.live:
             with self._optional("The forecast was not archived"):
@@ -126,6 +126,7 @@ class _Run:
                 store.keep_result("forecast", forecast.table)
         chances = Chances(forecast)
         morning = Morning(forecast, choice, self.live, chances, Limits.after(known).high, self.problems)
+        morning.lesser = self.lesser
         morning.notes += self.delivery.notes
         morning.label, morning.overview = store.cache.settings.run.note, options.overview
         alerts = raised_alerts(store, chances, clock.market_day(known.issued, self.timezone))
@@ -152,7 +153,8 @@ class _Run:
         self.delivery = delivery
         for line in self.delivery.log_lines:
             self.log.info(line)
-        self.problems += self.delivery.problems
+        # If a failed source has left an input stale, the forecast says so.
+        self._add_lesser(self.delivery.problems)
         if until := self.options.exaa_until:
             today = clock.market_day(clock.now(), self.timezone)
             intake.wait_for_exaa(self.store, clock.moment(today, until, self.timezone))
@@ -193,10 +195,10 @@ class _Run:
         from epf_cli.operations.assets import TradingDay  # SciPy's solver is slow to load.
 
         trading = TradingDay(self.store, morning, self.reports, self.options.csv_style)
-        with self._optional("The assets have no schedule"):
+        with self._optional("The assets have no schedule", bears_on_bids=True):
             trading.schedule_and_bid()
         self.bids = trading.bids
-        with self._optional("The assets have no nomination"):
+        with self._optional("The assets have no nomination", bears_on_bids=True):
             trading.settle()
         with self._optional("The assets' earnings are missing"):
             morning.earnings = trading.earnings()
@@ -241,7 +243,7 @@ class _Run:
         path = self.reports.current("prices.json", self.live)
         with self._optional(f"{path} was not updated"):
             series = price_series(morning.forecast, per_kwh=True)
-            self.problems += missing_prices(series, morning.forecast)
+            self._add_lesser(missing_prices(series, morning.forecast))
             write_table(series, path, self.timezone)
         if self.options.page_copy:
             with self._optional(f"{self.options.page_copy} still holds an earlier page"):
@@ -268,12 +270,17 @@ class _Run:
         with suppress(OSError):
             self.reports.flag_failure(self.problems if failed else [])
 
+    def _add_lesser(self, problems: Sequence[str]) -> None:
+        self.problems += problems
+        self.lesser += problems
+
     @contextmanager
-    def _optional(self, consequence: str) -> Iterator[None]:
+    def _optional(self, consequence: str, bears_on_bids: bool = False) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self.problems.append(f"{consequence}. {self._cause(error)}")
+            add = self.problems.extend if bears_on_bids else self._add_lesser
+            add([f"{consequence}. {self._cause(error)}"])
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, EpfError | OSError):

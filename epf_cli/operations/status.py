@@ -16,8 +16,7 @@ from epf_cli.forecasting.doubts import recent_doubts
 from epf_cli.market import clock
 from epf_cli.models.table import DEFAULT_MODEL
 from epf_cli.operations.journal import Journal, log_path
-from epf_cli.reports.inputs import late_inputs
-from epf_cli.reports.status import Status
+from epf_cli.reports.status import Status, late_inputs
 
 # A day, and room for a clock change and for a wait.
 _RUN_OVERDUE = timedelta(hours=26)
@@ -48,16 +47,14 @@ def status(store: Store, online: bool = False, sources: Sequence[str] = ()) -> S
 
         probes = [asdict(found) for found in probe(store, sources_for(store.market, sources))]
     earnings = None
-    if data.price_days and (store.path / "book").exists():
+    if data.price_days and any((store.path / name).exists() for name in ("book", "bids")):
         from epf_cli.operations.assets import booked_earnings  # SciPy's solver is slow to load.
 
         try:
             earnings = booked_earnings(store, known)
         except EpfError as error:
             warnings.append(f"The assets' earnings are missing. {error}")
-    return Status(
-        store.market, store.cache.path, held, len(issued), last_run, record, earnings, probes, warnings
-    )
+    return Status(known, store.cache.path, held, len(issued), last_run, record, earnings, probes, warnings)
 
 
 def _usual_model(issued: list[tuple[datetime, str]]) -> str:

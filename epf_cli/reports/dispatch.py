@@ -252,7 +252,7 @@ def bids_table(plan: Plan) -> list[Block]:
                 "order": name.removeprefix(f"{plan.asset.name} {plan.prices.day} "),
                 "type": "block" if group else "limit",
                 "side": "sell" if one.sells else "buy",
-                "when": spells(one.quantity_mw != 0, clocks, most=len(clocks)),
+                "when": spells(one.quantity_mw != 0, clocks),
                 "MW": " to ".join(dict.fromkeys(f"{size:,g}" for size in (sizes.min(), sizes.max()))),
                 "MWh": sizes.sum() * plan.horizon.step,
                 "price": "at any price"
@@ -418,8 +418,8 @@ def _chart(plan: Plan) -> "Figure":
     from epf_cli.reports import plots
 
     market, schedule = plan.asset.market, plan.schedule
-    prices = pd.DataFrame({"expected price": plan.horizon.price}, schedule.times)
+    prices = {"expected price": pd.Series(plan.horizon.price, schedule.times)}
     if plan.is_thermal:
-        prices["marginal cost"] = plan.cost.per_mwh
-    output = pd.DataFrame({"output": schedule.output_mw}, schedule.times)
-    return plots.timeline(prices, market.price_unit, market.timezone, right=(output, "MW"))
+        prices["marginal cost"] = pd.Series(plan.cost.per_mwh, schedule.times)
+    output = pd.Series(schedule.output_mw, schedule.times)
+    return plots.output_under_price(prices, [output], market.price_unit, market.timezone)

@@ -1,5 +1,6 @@
 """The morning's findings for one market: as a page, in the terminal and as JSON."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -15,17 +16,18 @@ from epf_cli.anomalies.names import POWER, Method
 from epf_cli.evaluation.live import Record
 from epf_cli.explanation import wording
 from epf_cli.explanation.anomalies import Story
+from epf_cli.forecasting.doubts import neighbour_warnings
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.forecasting.joint_paths import Chances
 from epf_cli.market import clock
 from epf_cli.market.blocks import in_peak_hours
 from epf_cli.market.zones import Market
 from epf_cli.models.table import ModelChoice
+from epf_cli.reports.combination import combination_lines
 from epf_cli.reports.forecast import daily_summary, day_table, fan_chart, forecast_report
-from epf_cli.reports.inputs import inputs_table, is_late
-from epf_cli.reports.record import record_blocks, record_summary
 from epf_cli.reports.report import Block, Chart, Report, Text, percent, short_day
 from epf_cli.reports.settlement import earnings_blocks, earnings_summary
+from epf_cli.reports.status import inputs_table, is_late, late_inputs, record_blocks, record_summary
 from epf_cli.reports.tuned import with_saved_settings
 
 if TYPE_CHECKING:
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
 
 _POWER_COLOURS = {"demand": "#52606d", "wind": "#1a9c8b", "solar": "#e8a317"}
 _STORIES_TOLD = 3
+# A remark in brackets, or a whole sentence, that names a command or an option.
+_COMMAND = re.compile(r" \(epf [^)]*\)|(?<=\. )(?:(?!\. ).)*(?:\bepf (?!\()[a-z]+|\s--[a-z]).*?(?:\. |$)")
 
 
 @dataclass
@@ -50,6 +54,8 @@ class Morning:
     spike_level: float
     problems: list[str]
     """Anything here makes the exit code 3."""
+    lesser: list[str] = field(default_factory=list)
+    """Those of the problems that do not make the bids unsafe."""
     notes: list[str] = field(default_factory=list)
     label: str = ""
     alerts: list[dict[str, Any]] = field(default_factory=list)
@@ -83,6 +89,10 @@ class Morning:
     def market(self) -> Market:
         return self.forecast.known.market
 
+    @property
+    def tomorrow(self) -> date:
+        return clock.market_day(self.forecast.known.issued, self.market.timezone) + clock.DAY
+
     @cached_property
     def days(self) -> pd.DataFrame:
         """A row a day. Its lowest and highest price are those of whole hours."""
@@ -96,7 +106,7 @@ class Morning:
 
     @cached_property
     def of_forecast(self) -> Report:
-        return with_saved_settings(forecast_report(self.forecast), [self.choice], [self.forecast.known])
+        return with_saved_settings(forecast_report(self.forecast), self.choice.members, [self.forecast.known])
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -119,9 +129,14 @@ class Morning:
         }
 
     @property
+    def has_results(self) -> bool:
+        """Whether tomorrow's auction has been settled."""
+        return "nomination" in self.files
+
+    @property
     def verdicts(self) -> list[str]:
         """What was traded for tomorrow, if the results are out, and what the next auction may bring."""
-        reports = [self.settlement if "nomination" in self.files else None, self.schedule]
+        reports = [self.settlement if self.has_results else None, self.schedule]
         return [block.text for report in reports if report and isinstance(block := report.blocks[0], Text)]
 
     @property
@@ -154,15 +169,21 @@ def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> 
 
     market, known = morning.market, morning.forecast.known
     timezone, stories, inputs = market.timezone, morning.stories, morning.inputs
-    power = _expected_power(morning)
+    power, (unsafe, lesser) = _expected_power(morning), _warnings(morning)
     context = {
         "title": f"{market.name} day-ahead prices",
         "morning": morning,
         "unit": market.price_unit,
         "issued": clock.local(known.issued, timezone),
-        "day_ends": clock.day_start(clock.market_day(known.issued, timezone) + clock.DAY, timezone),
-        "tiles": _tiles(morning),
-        "fan": Chart("", partial(_fan_with_runs, morning)),
+        "day_ends": clock.day_start(morning.tomorrow, timezone),
+        "unsafe": [line.partition(". ") for line in unsafe],
+        "lesser": lesser,
+        "basis": morning.forecast.table["basis"].iloc[0],
+        "tuned": any(one.chosen_on_prices_before for one in morning.choice.as_of(known).members),
+        "combination": combination_lines(morning.forecast),
+        **_headline_prices(morning),
+        **_assets(morning),
+        "fan": Chart("", partial(fan_chart, morning.forecast)),
         "days": morning.days.to_dict("records"),
         "changes": morning.changes,
         "power": None if power is None else Chart("", partial(_power_chart, power, timezone)),
@@ -174,13 +195,14 @@ def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> 
         "record": record_blocks(morning.record, market.price_unit),
         "inputs": None
         if inputs is None
-        else inputs_table("", inputs.drop(columns="first"), "%a %d %b %H:%M"),
+        else inputs_table(inputs.drop(columns="first"), known, "%a %d %b %H:%M"),
         "late_rows": [] if inputs is None else list(np.flatnonzero(is_late(inputs))),
-        "behind": [] if inputs is None else _behind(inputs),
-        "files": {name: file.name for name, file in morning.files.items() if file.parent == path.parent},
-        "problems": [line for line in morning.problems if line not in morning.unknown_states],
+        # Later runs replace these files, so a page in the archive does not lead to them.
+        "files": {
+            name: quote(file.name) for name, file in morning.files.items() if file.parent == path.parent
+        },
         "earnings": earnings_blocks(morning.earnings, market.currency),
-        "overview": _way_up(path, morning.overview),
+        "overview": _link(path, morning.overview) if morning.overview else "",
         "day": short_day,
         "hour": partial(_hour, timezone=timezone),
         "percent": percent,
@@ -188,60 +210,75 @@ def write_morning(morning: Morning, path: Path, shares_script: bool = False) -> 
     write_template("morning.html", context, path, timezone, shares_script)
 
 
-def _way_up(page: Path, overview: Path | None) -> str:
-    """A link to the overview, if it lies in a folder above the page."""
-    if overview is None or overview.parent not in page.parents:
+def _warnings(morning: Morning) -> tuple[list[str], list[str]]:
+    """What makes the bids unsafe, and the lesser warnings with the neighbours' last."""
+    known, models = morning.forecast.known, [member.history.model for member in morning.forecast.members]
+    abroad = dict.fromkeys(line for model in models for line in neighbour_warnings(known, model))
+    unsafe = [
+        _without_commands(line) if line in morning.of_forecast.stale else line
+        for line in dict.fromkeys([*morning.unknown_states, *morning.problems])
+        if line not in morning.lesser and line not in abroad
+    ]
+    late = [] if morning.inputs is None else late_inputs(morning.inputs, however_old=True)
+    return unsafe, list(map(_without_commands, [*morning.lesser, *late, *morning.notes, *abroad]))
+
+
+def _without_commands(line: str) -> str:
+    """The page is read by people who have no shell. The terminal and the log have the whole line.
+
+    >>> _without_commands("It is flat (epf vouch lists 2 more). If it is right: epf vouch price")
+    'It is flat.'
+    """
+    return _COMMAND.sub("", line).strip()
+
+
+def _assets(morning: Morning) -> dict[str, Any]:
+    """The first screen's `cards`, each asset's section, and what is said of the assets together."""
+    if not (morning.plans or morning.settled):
+        return {"cards": [], "assets": {}, "together": []}
+    from epf_cli.reports import morning_assets  # SciPy's solver is slow to load.
+
+    plans = {plan.asset.name: plan for plan in morning.plans}
+    settled = {day.asset.name: day for day in morning.settled}
+    if morning.has_results:
+        cards = list(map(morning_assets.result_card, morning.settled))
+    else:
+        cards = list(map(morning_assets.offer_card, morning.plans))
+    sections = {
+        name: morning_assets.asset_section(plans.get(name), settled.get(name), morning.has_results)
+        for name in plans | settled
+    }
+    return {"cards": cards, "assets": sections, "together": morning_assets.together(morning.schedule, plans)}
+
+
+def _link(page: Path, file: Path) -> str:
+    """To a file beside the page or in a folder above it. A copy of the page elsewhere has no links."""
+    if file.parent not in page.parents:
         return ""
-    return "../" * page.parents.index(overview.parent) + quote(overview.name)
-
-
-def _behind(inputs: pd.DataFrame) -> list[str]:
-    """The inputs that are late in all their sources, also those that the forecast has done without."""
-    freshest = inputs.sort_values("hours_behind", kind="stable").drop_duplicates("input").sort_index()
-    table = inputs_table("", freshest[is_late(freshest)], "").rows
-    return [f"{name} ({state})" for name, state in zip(table["input"], table["state"], strict=True)]
+    return "../" * page.parents.index(file.parent) + quote(file.name)
 
 
 def _hour(start: datetime, timezone: str) -> str:
     """With its zone, if the clock shows it twice."""
     wall = clock.local(pd.Timestamp(start).to_pydatetime(), timezone)
     repeated = wall.replace(fold=0).utcoffset() != wall.replace(fold=1).utcoffset()
-    return f"{wall:%H:%M}{f' {wall:%Z}' * repeated}"
+    return f"{wall:%H:%M %Z}" if repeated else f"{wall:%H:%M}"
 
 
-def _tiles(morning: Morning) -> list[tuple[str, float, float, str]]:
-    """The headline figures: a name, a value, its step from what was last paid, and when that was."""
-    known, count, first = morning.forecast.known, len(morning.days), morning.days.iloc[0]
-    hours = np.arange(known.slots(-count, 1)[0, 0], known.start)
+def _headline_prices(morning: Morning) -> dict[str, Any]:
+    """The forecast's `first` day that can be bid for, what was `paid` before, and the auction's `result`."""
+    known, days, timezone = morning.forecast.known, morning.days, morning.market.timezone
+    hours = np.arange(known.slots(-len(days), 1)[0, 0], known.start)
     past = pd.Series(known.at("price", hours), clock.times_of(hours))
-    timezone, day_before = morning.market.timezone, known.first_day - clock.DAY
+    day_before = known.first_day - clock.DAY
     last = past[clock.day_start(day_before, timezone) :]
-    paid = {"base": last.mean(), "peak": last[in_peak_hours(last.index, timezone)].mean()}
-    tiles = [
-        (block.capitalize(), first[block], first[block] - price, short_day(day_before))
-        for block, price in paid.items()
-    ]
-    mean = morning.forecast.table["mean"].mean()
-    whole = (f"All {count} days, base", mean, mean - past.mean(), f"the {count} days before")
-    return tiles + [whole] * (count > 1)
-
-
-def _fan_with_runs(morning: Morning) -> "Figure":
-    from epf_cli.reports import plots
-
-    plot = fan_chart(morning.forecast)
-    assets = morning.schedule.summary["assets"] if morning.schedule else []
-    runs = [
-        run
-        for asset in assets
-        if asset["kind"] != "battery"
-        for run in asset["runs"][["start", "end"]].to_numpy()
-    ]
-    strip = {"type": "rect", "yref": "paper", "y0": 0, "y1": 0.025, "fillcolor": plots.GREEN, "line_width": 0}
-    for number, run in enumerate(runs):
-        start, end = plots.position(run)
-        plot.add_shape(x0=start, x1=end, name="a unit runs", showlegend=not number, **strip)
-    return plot
+    paid = {"day": day_before, "base": last.mean(), "peak": last[in_peak_hours(last.index, timezone)].mean()}
+    if morning.has_results:
+        paid |= {"low": last.min(), "low_at": last.idxmin(), "high": last.max(), "high_at": last.idxmax()}
+    # When prices are overdue, the forecast starts with days whose auctions are over.
+    first = days.iloc[min(days["day"].searchsorted(morning.tomorrow), len(days) - 1)]
+    week = morning.forecast.table["mean"].mean()
+    return {"first": first, "paid": paid, "week": week, "week_step": week - past.mean()}
 
 
 def _expected_power(morning: Morning) -> pd.DataFrame | None:

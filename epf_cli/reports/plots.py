@@ -4,7 +4,7 @@ A plot over delivery intervals counts hours since 1970 in UTC along its axis, so
 folds nor tears it. templates/page.js labels that axis in market time, and rescales the plot on a zoom.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import cycle
 from typing import Any
@@ -61,33 +61,38 @@ def lines(table: pd.DataFrame, y_title: str, x_title: str = "") -> go.Figure:
     return plot.update_layout(showlegend=True)
 
 
-def timeline(
-    table: pd.DataFrame, unit: str, timezone: str, right: tuple[pd.DataFrame, str] | None = None
-) -> go.Figure:
-    """A stepped line for each column of a table that is indexed by UTC time.
-
-    A column named price goes behind the others, in grey. `right` is another table and its unit, for a second
-    axis. Its first column is filled, as suits an asset's output.
-    """
+def timeline(table: pd.DataFrame, unit: str, timezone: str) -> go.Figure:
+    """A stepped line for each column of a table by UTC time. One named price goes behind, in grey."""
     plot, colours = figure(unit), cycle(_COLOURS)
     table = table[sorted(table, key=lambda name: name != "price")]
-    labels = [labelled(values, str(name)) for name, values in table.items()]
-    axis = {"yaxis": "y2"} if right else {}
-    if right:
-        for number, (name, values) in enumerate(right[0].items()):
-            filled = {"fill": "tozeroy", "fillcolor": "#cfe8dc", "line_width": 0}
-            style = {"line_color": _COLOURS[-number], "line_width": 1.2} if number else filled
-            plot.add_scatter(name=escape(str(name)), **steps(values), **style)
-            labels.append(labelled(values, str(name), right[1]))
-        # Plotly draws the second axis on top, so the lines that matter most go there.
-        plot.update_layout(
-            yaxis={"side": "right", "showgrid": False, "zeroline": False, "title_text": escape(right[1])},
-            yaxis2=figure(unit).layout.yaxis.update(overlaying="y", side="left", tickmode="auto"),
-        )
     for name, values in table.items():
         line = {"color": GREY, "width": 1} if name == "price" else {"color": next(colours), "width": 1.4}
-        plot.add_scatter(name=escape(str(name)), line=line, **steps(values), **axis)
+        plot.add_scatter(name=escape(str(name)), line=line, **steps(values))
+    labels = [labelled(values, str(name)) for name, values in table.items()]
     return along_time(plot, labels, timezone).update_layout(showlegend=True)
+
+
+def output_under_price(
+    prices: Mapping[str, pd.Series], outputs: Sequence[pd.Series], unit: str, timezone: str
+) -> go.Figure:
+    """Two panels on one axis of time. All series are by UTC time, and the outputs follow one another."""
+    plot = figure("MW", height=300)
+    for (name, values), colour in zip(prices.items(), cycle([BLUE, INK]), strict=False):
+        plot.add_scatter(name=escape(name), line={"color": colour, "width": 1.6}, yaxis="y2", **steps(values))
+    for number, values in enumerate(outputs):
+        filled = {"fill": "tozeroy", "fillcolor": "#a5d8bf", "line": {"color": GREEN, "width": 1}}
+        plot.add_scatter(name="output", showlegend=not number, **filled, **steps(values))
+    labels = [labelled(values, name) for name, values in prices.items()]
+    along_time(plot, [*labels, *(labelled(values, "output", "MW") for values in outputs)], timezone)
+    return plot.update_layout(
+        showlegend=True,
+        xaxis_minor_showgrid=False,
+        yaxis_domain=[0, 0.4],
+        yaxis2=figure(unit).layout.yaxis.update(domain=[0.47, 1], fixedrange=True),
+        # The tooltips' unseen axis covers both panels, so its background must not hide them.
+        yaxis3_overlaying=None,
+        plot_bgcolor="rgba(0,0,0,0)",
+    )
 
 
 def fan(forecast: pd.DataFrame, prices: pd.Series, unit: str, timezone: str) -> go.Figure:

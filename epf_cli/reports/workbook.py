@@ -32,7 +32,7 @@ def workbook_sheets(
     about = [
         ("market", market.name),
         ("issued", clock.describe(known.issued, market.timezone)),
-        ("model", f"{choice.name}, on {forecast.model.plan.basis}"),
+        ("model", f"{choice.name}, on {forecast.table['basis'].iloc[0]}"),
         ("unit", market.price_unit),
         ("times", f"{market.timezone}; each is the start of its interval, and an end is not included"),
         ("mean, base, peak", "expected prices; peak is 08:00 to 20:00"),

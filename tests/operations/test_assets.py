@@ -31,7 +31,7 @@ def test_the_run_writes_the_schedules_and_bids_of_dispatch(market, units):
     week, tomorrow = (f"{figures['expected_margin']:,.0f} EUR" for figures in (summary, summary["tomorrow"]))
     before, after = page_text(market).split(f"to Tue 3 Nov, the 2 assets have an expected margin of {week}")
     assert f"On Wed 28 Oct, the bids of the 2 assets have an expected margin of {tomorrow}" in before
-    assert "Bids of unit" in after
+    assert "Bids of unit" in before and "Margins of the schedules" in after
 
 
 def test_a_faulty_asset_is_named_and_leaves_no_old_bids(market, move_to):

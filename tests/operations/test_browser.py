@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from itertools import pairwise
 
 import pandas as pd
@@ -13,11 +12,9 @@ from epf_cli.reports import plots
 from epf_cli.reports.page import write_page
 from epf_cli.reports.report import Chart, Report, Section, Sections, Table
 from tests.loopback.server import Server
-from tests.operations.browser import DESKTOP, PHONE, chromium
+from tests.operations.browser import DESKTOP, PHONE
 from tests.operations.support import NAIVE_RUN, configure, report
 from tests.support import SAMPLE, Epf, prices
-
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
 ZONE = "Europe/Berlin"
 PLOT = "document.querySelector('.plot')"
@@ -26,12 +23,6 @@ TOOLTIP = "[...document.querySelectorAll('.hovertext tspan.line')].map(line => l
 
 def at(text):
     return pd.Timestamp(text, tz=ZONE)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("profile")) as opened:
-        yield opened
 
 
 @pytest.fixture(scope="module")
@@ -131,11 +122,12 @@ def test_the_browser_would_show_an_error_and_a_request(browser, tmp_path):
 def test_a_full_page_opens_offline_without_errors_and_its_links_lead_somewhere(browser, live):
     browser.open(report(live))
     assert (browser.errors, browser.requests) == ([], set())
-    assert browser.run("document.querySelectorAll('.plot .cartesianlayer').length") == 2
+    assert browser.run("document.querySelectorAll('.plot .cartesianlayer').length") == 3
     targets = browser.run(
-        "[...document.querySelectorAll('nav a')].map(a => document.querySelector(a.hash).innerText)"
+        """[...document.querySelectorAll('nav a[href^="#"]')]
+            .map(a => document.querySelector(a.hash).innerText)"""
     )
-    assert len(targets) == 9
+    assert len(targets) == 8
     for words in ("Change since the forecast of 2025-10-22", "was off by", "Price spike on Thu 23 Oct"):
         assert any(words in text for text in targets)
 
@@ -206,25 +198,10 @@ def test_one_wide_band_does_not_flatten_the_week(browser, tmp_path):
     assert browser.open(tmp_path / "page.html").run(f"{PLOT}.layout.yaxis.range[1]") < 200
 
 
-def test_a_phones_first_screen_has_tomorrow_the_decision_and_what_is_stale(browser, live):
+def test_an_input_that_the_forecast_did_without_is_named_after_the_bids(browser, live):
     browser.open(report(live), PHONE)
-    # The page is old by the browser's clock, which on the morning itself it is not.
-    browser.run("document.getElementById('old').remove()")
-    seen = browser.run(
-        """[...document.querySelectorAll('.tiles, .verdict, .stale')]
-            .map(one => [one.innerText, one.getBoundingClientRect().bottom])"""
-    )
-    assert max(bottom for _, bottom in seen) <= PHONE[1]
-    text = " ".join(" ".join(text for text, _ in seen).split())
-    base = forecast_of(live)["mean"].head(96).mean()
-    for words in (
-        f"Base {base:.1f}",
-        "negative prices",
-        "a spike above",
-        "expected margin",
-        "weather (175 days behind)",
-    ):
-        assert words in text
+    assert boxes(browser, "#warnings")[0]["top"] > boxes(browser, ".card")[-1]["bottom"]
+    assert "weather, 175 days behind" in browser.run("document.getElementById('warnings').innerText")
     assert "weather" in browser.run("document.querySelector('tr.late').innerText")
 
 

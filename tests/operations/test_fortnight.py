@@ -29,18 +29,22 @@ class Desk:
         wall, first = issued.tz_convert(ZONE), pd.Timestamp(first_day)
         assert result.stdout == ""
         assert bool(result.stderr) == bool(exit_code)
-        top = page[: page.index(f"{first:%A} {first.day} {first:%B} Base")]
+        bid_for = max(first, pd.Timestamp(wall.date()) + pd.Timedelta(days=1))
+        top = page[: page.index(f"{bid_for:%A} {bid_for.day} {bid_for:%B} Base")]
         assert f"Issued {wall:%a} {wall.day} {wall:%b %Y, %H:%M %Z}" in top
         assert f"{first:%a} {first.day} {first:%b} to " in top
         for line in result.stderr.splitlines():
-            assert line.removeprefix("Warning: DE: ") in top
+            # A source that fails is a lesser matter, unless it leaves an input stale.
+            warning = line.removeprefix("Warning: DE: ").partition(". ")[0]
+            assert warning in page and (warning in top) == ("failed" not in warning)
 
         table = pd.read_parquet(self.epf.cache / f"markets/DE/forecasts/auto/{issued:%Y%m%dT%H%M}Z.parquet")
         week = pd.date_range(first, first + pd.Timedelta(days=7), freq="15min", tz=ZONE, inclusive="left")
         assert list(table["time"]) == list(week)
         assert (table["issued"] == issued).all()
         assert (np.diff(table[QUANTILES]) >= 0).all()
-        assert f"{table.query('lead_day == 1')['mean'].mean():.1f}" in page[len(top) :][:40]
+        base = table.loc[table["lead_day"] == (bid_for - first).days + 1, "mean"].mean()
+        assert f"{base:.1f}" in page[len(top) :][:40]
         latest = report(self.epf, "latest.csv")
         assert pd.read_csv(latest)["forecast"].to_numpy() == pytest.approx(table["forecast"].to_numpy())
         dated = f"archive/{wall:%Y-%m-%d_%H%M_%Z}"

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from ast import literal_eval
@@ -227,6 +228,8 @@ def test_a_wait_for_exaa_ends_at_the_deadline_and_needs_a_key(market, services, 
     ("arguments", "settings", "message"),
     [
         (["--market", "XX"], "", "Unknown market"),
+        (["--model", "nope"], "", "nope"),
+        ([], "[run]\nmodel = 'ideas:Mine'", "a file may not load"),
         (["--source", "smart"], "", "Did you mean smard?"),
         (["--source", "entsoe"], "", "ENTSOE_API_KEY"),
         (["--source", "smard", "--market", "RO"], "", "smard has nothing for RO"),
@@ -243,6 +246,27 @@ def test_bad_input_is_refused_before_anything_is_done(market, services, argument
     configure(market, settings)
     assert message in market.refusal("run", *arguments)
     assert not any(server.requests for server in services)
+
+
+def test_a_refused_run_leaves_no_bids_of_an_earlier_auction(market, move_to):
+    configure(market, '[run.units]\nDE = "unit.toml"')
+    (market.cache / "unit.toml").write_text(UNIT)
+    market(*NAIVE_RUN)
+    handed_in = [report(market, name) for name in ("latest.bids.csv", "latest.hand-in.xlsx")]
+    market("run", "--model", "nope", exit_code=2)
+    assert all(path.exists() for path in handed_in)
+    move_to("2026-10-28 11:00")
+    market("run", "--model", "nope", exit_code=2)
+    assert not any(path.exists() for path in handed_in)
+
+
+def test_settings_choose_a_combination_and_the_page_says_what_the_vendor_adds(market):
+    vendor = prices("2026-10-28", "2026-11-03", seed=3).rename(columns={"price": "forecast"})
+    vendor.assign(issued="2026-10-27T08:00Z").to_csv("acme.csv", index=False)
+    market("import", "acme.csv", "--vendor", "acme")
+    configure(market, '[run]\nmodel = "naive+acme"')
+    assert "acme" in market.summary("run", "--no-fetch")["combination"]["weights"]
+    assert re.search(r"by naive\+acme,.* acme has (a|no) weight", page_text(market))
 
 
 def test_a_mistyped_cache_is_refused_and_not_created(epf):
