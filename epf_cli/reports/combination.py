@@ -1,5 +1,6 @@
 """What the other members of a combination add to its base."""
 
+import numpy as np
 import pandas as pd
 
 from epf_cli.forecasting.issue import Forecast
@@ -20,12 +21,15 @@ def combination_lines(forecast: Forecast) -> list[str]:
     if len(forecast.members) == 1:
         return []
     lines, weights, summary = [], _weights(forecast), combination_summary(forecast)
-    for name, by_day in list(weights.items())[1:]:
+    for member in forecast.members[1:]:
+        name, by_day = member.name, weights[member.name]
         later = f", and {by_day.iloc[1:].mean():.0%} on average after it" if len(by_day) > 1 else ""
         if by_day.any():
             lines.append(f"{name} has a weight of {by_day.iloc[0]:.0%} on the first day{later}.")
+        elif np.isfinite(member.history.median(forecast.known.first_day)).any():
+            lines.append(f"{name} has no weight: its record is too short, or shows no gain.")
         else:
-            lines.append(f"{name} has no weight today: it has no forecast, or its record has earned none.")
+            lines.append(f"{name} has no forecast today.")
     if summary["days"] and (mix := forecast.mix) and (alone := mix.mean_error(mix.base)):
         together = mix.mean_error(mix.combined)
         lines.append(

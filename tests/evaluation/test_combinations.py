@@ -5,7 +5,13 @@ import pandas as pd
 import pytest
 
 import epf_cli
+from epf_cli.cache.folder import Cache
+from epf_cli.cache.store import Store
+from epf_cli.cache.tuned import saved_choice
+from epf_cli.errors import BadInputError
+from epf_cli.forecasting import from_cache
 from epf_cli.forecasting.combination import learnt_weights
+from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.models.naive import Naive
 from epf_cli.models.vendor import Vendor
 from tests.evaluation.test_vendors import HOURS, saved, vendor
@@ -74,6 +80,19 @@ def test_nothing_that_a_vendor_issues_later_is_seen(desk):
     bought(desk, later.assign(forecast=later["forecast"] + 40))
     for model, table in zip(models, before, strict=True):
         pd.testing.assert_frame_equal(forecast(desk, model), table)
+
+
+def test_auto_never_reads_a_vendor_and_a_combinations_drivers_add_up(desk):
+    before = forecast(desk, "auto")
+    bought(desk)
+    pd.testing.assert_frame_equal(forecast(desk, "auto"), before)
+    store, issued = Store(Cache(desk.cache), "DE"), pd.Timestamp("2024-10-26 11:30+02:00")
+    both = from_cache.forecast(store, issued, saved_choice(store, "acme+auto"), days=3)
+    pulls = drivers_table(both).query("driver == 'acme'")["contribution"].to_numpy()
+    assert np.abs(pulls).mean() > 1
+    assert pulls == pytest.approx((both.table["forecast"] - before["forecast"]).to_numpy())
+    with pytest.raises(BadInputError, match="a file may not load"):
+        saved_choice(store, "auto+spy:Spy")
 
 
 def test_weights_have_not_seen_the_prices_that_they_are_scored_on():
