@@ -1,3 +1,4 @@
+import copy
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,13 @@ SAMPLE_FILES = [
 QUANTILES = ["q05", "q10", "q25", "q50", "q75", "q90", "q95"]
 
 
+def _app_with_only(command):
+    """Typer builds every command's options at each call, which took a tenth of a small test's time."""
+    narrowed = copy.copy(app)
+    narrowed.registered_commands = [one for one in app.registered_commands if one.name == command]
+    return narrowed if narrowed.registered_commands else app
+
+
 @dataclass
 class Epf:
     """Runs a command in this process, and checks its exit code unless that is None."""
@@ -28,7 +36,7 @@ class Epf:
 
     def __call__(self, command, *arguments, exit_code=0):
         line = [command, "--cache", str(self.cache), "--market", self.market, *map(str, arguments)]
-        result = CliRunner().invoke(app, line, catch_exceptions=False)
+        result = CliRunner().invoke(_app_with_only(command), line, catch_exceptions=False)
         assert exit_code in (None, result.exit_code), result.output
         return result
 

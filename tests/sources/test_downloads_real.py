@@ -11,23 +11,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from epf_cli.market.zones import ZONES
-from epf_cli.sources.options import ReadOptions
-from epf_cli.sources.reading import read_files
 from tests.sources.support import with_proposals
 from tests.support import Epf
-
-
-def test_every_expected_value_of_every_real_download_holds(reference, tmp_path):
-    expected = pd.read_csv(reference / "downloads" / "expected.csv", parse_dates=["time"])
-    assert expected["file"].nunique() >= 20
-    for number, ((file, market), rows) in enumerate(expected.groupby(["file", "market"])):
-        epf = Epf(tmp_path / str(number), market)
-        epf("import", reference / "downloads" / file)
-        table = epf.table("prepare").set_index("time")
-        for row in rows.itertuples():
-            assert table[row.column].count() == row.hours, row
-            assert table[row.column][row.time] == pytest.approx(row.value, abs=0.001), row
 
 
 def generation(plants):
@@ -58,12 +43,18 @@ COLUMNS = {
 }
 
 
-def test_every_column_of_every_real_download_has_its_documented_name(reference):
-    folder = reference / "downloads"
-    for file, market in pd.read_csv(folder / "expected.csv").groupby("file")["market"].first().items():
+def test_every_real_download_gives_its_expected_values_under_their_documented_names(reference, tmp_path):
+    expected = pd.read_csv(reference / "downloads" / "expected.csv", parse_dates=["time"])
+    assert expected["file"].nunique() >= 20
+    for number, ((file, market), rows) in enumerate(expected.groupby(["file", "market"])):
+        epf = Epf(tmp_path / str(number), market)
+        epf("import", reference / "downloads" / file)
+        table = epf.table("prepare").set_index("time")
         names = next((names for pattern, names in COLUMNS.items() if fnmatch(file, pattern)), "price")
-        (understood,), _ = read_files([folder / file], ZONES[market], ReadOptions())
-        assert set(understood.columns["column"]) == set(names.split()), file
+        assert set(table) == set(names.split()), file
+        for row in rows.itertuples():
+            assert table[row.column].count() == row.hours, row
+            assert table[row.column][row.time] == pytest.approx(row.value, abs=0.001), row
 
 
 def test_every_expected_value_of_every_shape_holds(reference, tmp_path):
