@@ -1,6 +1,7 @@
 """`auto` beside its rivals. Name some of the parts to run only those: python -m benchmarks.accuracy exaa"""
 
 from datetime import date
+from itertools import product
 
 import pandas as pd
 
@@ -21,11 +22,17 @@ from benchmarks.support import (
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.data.dataset import MarketData
+from epf_cli.data.view import published_at
 from epf_cli.evaluation.assessment import assess, with_actual
 from epf_cli.evaluation.backtest import backtest, rolling_origins
 from epf_cli.evaluation.metrics import losses, scores
 from epf_cli.evaluation.vendors import beside, read_vendors
+from epf_cli.forecasting.issue import issue
+from epf_cli.forecasting.memo import Memo
+from epf_cli.market.auction import issue_moment
 from epf_cli.market.choices import Inputs
+from epf_cli.market.clock import DAY
+from epf_cli.market.zones import ZONES
 from epf_cli.models.table import ModelChoice
 from epf_cli.sources.importing import import_files
 from epf_cli.sources.options import ReadOptions
@@ -33,6 +40,7 @@ from epf_cli.sources.options import ReadOptions
 # The mean of the two published ensembles, or NBEATSx as its authors report it.
 _BEST_KNOWN = {"NP": 1.58, "PJM": 2.787, "BE": 5.840, "FR": 3.785, "DE": 3.29}
 _FINNISH_DAYS, _DUTCH_DAYS = (date(2024, 11, 1), date(2025, 8, 24)), (date(2025, 1, 10), date(2025, 3, 18))
+_BELGIAN_DAYS = (date(2023, 1, 1), date(2023, 12, 23))
 
 
 def _losses(
@@ -168,20 +176,52 @@ def foreign_exaa() -> None:
 
 
 def field() -> None:
+    rows, by_lead = [], []
+
+    def against(label: str, data: MarketData, span: tuple[date, date], rival_file: str) -> None:
+        result = backtest(data, rolling_origins(data, *span), [ModelChoice()], 7)
+        rival = read_vendors([reference(rival_file)], data.market, ReadOptions())
+        both = assess(beside(result, rival, data).table, data, 60)
+        rows.extend(row | {"p": both.tests["dm_p_value"].iloc[0]} for row in _brief(label, both.loss))
+        for model, loss in both.loss.groupby("model"):
+            by_lead.append({"": label, "model": model, **loss.groupby("lead_day")["absolute"].mean()})
+
+    with scratch_store("BE", "be/market.parquet", "be/outlook.parquet") as store:
+        against("BE", load(store), _BELGIAN_DAYS, "reference/chronos2_be.parquet")
     with scratch_store("FI", "fi/market.parquet", "fi/outlook.parquet") as store:
         add_neighbours(store, outlooks=False)
-        data = load(store)
-    rival, rows = read_vendors([reference("fi/rival.parquet")], data.market, ReadOptions()), []
-    for label, variant in (("FI", data), ("FI, without neighbours", data.without(["neighbours"]))):
-        result = backtest(variant, rolling_origins(variant, *_FINNISH_DAYS), [ModelChoice()], 7)
-        both = assess(beside(result, rival, variant).table, variant, 60)
-        rows += [row | {"p": both.tests["dm_p_value"].iloc[0]} for row in _brief(label, both.loss)]
+        against("FI", load(store), _FINNISH_DAYS, "fi/rival.parquet")
     with scratch_store("NL", "nl/market.parquet", "nl/weather.parquet", "nl/outlook.parquet") as store:
         data = load(store)
     for label, variant in (("NL", data), ("NL, without the outlook", data.without(["outlook"]))):
         rows += _brief(label, _losses(variant, _DUTCH_DAYS))
     print_table("The field tracks, on real outlooks", rows, digits=3)
+    print_table("MAE by lead day", by_lead)
+
+
+def lone_prices() -> None:
+    """How far tomorrow's base moves if one hour of the newest day is wrong, and nothing doubts it."""
+    with scratch_store("DE", *TRACKS["history"]) as store:
+        prices, moves = load(store).hourly["2021-06-01":], []
+    memo = Memo()
+
+    def base(hourly: pd.DataFrame, day: pd.Timestamp) -> float:
+        changed = MarketData(ZONES["DE"], hourly).unvalidated()
+        view = published_at(changed, issue_moment(changed.market, day.date() + DAY))
+        return float(issue(view, days=1, memo=memo).table["mean"].mean())
+
+    for day in pd.date_range("2024-09-05", "2024-12-19", freq="15D", tz="CET"):
+        usual = base(prices, day)
+        for hour, price in product((0, 7, 12, 18, 20, 21, 22, 23), (-100, 0, 999)):
+            hourly, moment = prices.copy(), day + pd.Timedelta(hours=hour)
+            was, hourly.loc[moment, "price"] = hourly.loc[moment, "price"], price
+            move = base(hourly, day) - usual
+            moves.append(
+                {"hour": hour, "largest move": abs(move), "largest fall after a rise": -move * (price > was)}
+            )
+    largest = pd.DataFrame(moves).groupby("hour").max()
+    print_table("DE on history, eight mornings of 2024", largest.reset_index())
 
 
 if __name__ == "__main__":
-    run_parts(tracks, exaa, other_spans, quarters, open_markets, europe, foreign_exaa, field)
+    run_parts(tracks, exaa, other_spans, quarters, open_markets, europe, foreign_exaa, field, lone_prices)
