@@ -18,7 +18,7 @@ OUTLOOKS_FROM = pd.Timestamp("2025-06-01", tz="UTC")
 OUTLOOK_HOURS = 204
 # Mean wind speed and temperature, and share of the wind and of the solar fleet.
 PLACES = {"coast": (8.2, 10.0, 0.55, 0.2), "plain": (6.6, 10.8, 0.3, 0.35), "hills": (5.4, 9.4, 0.15, 0.45)}
-WIND_MW, SOLAR_MW = 52_000, 62_000
+WIND_MW, SOLAR_MW, PARK_MW = 52_000, 62_000, 30
 # First hour in market time, hours, what was done to the market, and what that does to the price.
 EVENTS = [
     ("2025-02-12 16:00", 4, "wind", "spike"),
@@ -181,6 +181,9 @@ def simulate(folder: Path) -> None:
         table.reset_index().to_parquet(folder / f"{name}.parquet", index=False, compression="zstd")
     traded = [day.weekday() < 5 and day < last.date() for day in fuels.index]
     fuels[traded].round(2).to_csv(folder / "fuels.csv", lineterminator="\n")
+    park = (PARK_MW * market["solar_forecast"] / SOLAR_MW).resample("h").mean().round(2).rename("output_mw")
+    days = slice(last - pd.Timedelta(days=1), last + pd.Timedelta(days=7, hours=-1))
+    park[days].tz_convert(ZONE).to_csv(folder / "park.csv", lineterminator="\n")
     events.to_csv(folder / "events.csv", index=False, lineterminator="\n")
 
 

@@ -16,6 +16,8 @@ UNIT = {
     "min_up_hours": 3,
     "min_down_hours": 2,
 }
+SUN = {10: 10, 11: 20, 12: 30, 13: 20, 14: 10}
+"""A park's MW, by the hour of the day."""
 GAS = {"marginal_cost": None, "efficiency": 0.5, "emission_factor": 0.2, "calorific_value": "gross"}
 
 
@@ -77,6 +79,18 @@ def chp(file="chp.toml", **changes):
         **{"heat_per_mwh": 1, "heat_demand": 10, "boiler": {"heat_mw": 30, "marginal_cost": 20}},
     }
     return asset(file, **keys | changes)
+
+
+def production(values=SUN, first="2024-06-12", last=None):
+    table = prices(first, last or first)[["time"]]
+    output = table["time"].dt.tz_convert(BERLIN).dt.hour.map(values).fillna(0)
+    table.assign(output_mw=output).to_csv("pv.csv", index=False)
+
+
+def park(**changes):
+    keys = {"kind": "renewable", "capacity_mw": 30, "production": "pv.csv"} | changes
+    Path("pv.toml").write_text(tomlkit.dumps(keys), "utf-8")
+    return "pv.toml"
 
 
 def banded(table, scale=20):

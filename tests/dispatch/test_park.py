@@ -1,12 +1,10 @@
 """Wind and solar parks."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import tomlkit
 
 from epf_cli.cache.exchange import Exchange
 from epf_cli.dispatch.blocks import is_unbroken
@@ -16,24 +14,11 @@ from epf_cli.dispatch.orders import Auction, accepted, group_count
 from epf_cli.dispatch.park import Park
 from epf_cli.market.zones import ZONES
 from tests.dispatch.oracles import SLACK, best_totals, random_horizon, random_limits, storage_allows
-from tests.dispatch.support import BERLIN, asset, banded, filed, one_day, saved
+from tests.dispatch.support import SUN, asset, banded, filed, one_day, park, production, saved
 from tests.dispatch.test_book import at, came, outage
 from tests.support import prices
 
-SUN = {10: 10, 11: 20, 12: 30, 13: 20, 14: 10}
 BATTERY = {"power_mw": 10, "energy_mwh": 9, "round_trip_efficiency": 0.81}
-
-
-def production(values=SUN, first="2024-06-12", last=None):
-    table = prices(first, last or first)[["time"]]
-    output = table["time"].dt.tz_convert(BERLIN).dt.hour.map(values).fillna(0)
-    table.assign(output_mw=output).to_csv("pv.csv", index=False)
-
-
-def park(**changes):
-    keys = {"kind": "renewable", "capacity_mw": 30, "production": "pv.csv"} | changes
-    Path("pv.toml").write_text(tomlkit.dumps(keys), "utf-8")
-    return "pv.toml"
 
 
 def random_park(rng, whole_days):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.dispatch.support import asset, battery
+from tests.dispatch.support import asset, battery, park, production
 from tests.faults.support import before_each_change
 from tests.operations.support import NAIVE_RUN, configure, page_text, report
 from tests.support import prices
@@ -48,6 +48,17 @@ def test_a_faulty_asset_is_named_and_leaves_no_old_bids(market, move_to):
     move_to("2026-10-28 11:30")
     market.add(prices("2026-10-28", "2026-10-28"))
     assert "The last run before the auction had no bids of unit" in market(*NAIVE_RUN, exit_code=3).stderr
+
+
+def test_a_late_production_table_costs_only_the_park_its_bids(market):
+    battery(), park(), production(first="2026-10-27")
+    configure(market, '[run]\nunits = ["../pv.toml", "../battery.toml"]')
+    assert "pv.csv has no production" in market(*NAIVE_RUN, exit_code=3).stderr
+    assert set(pd.read_csv(report(market, "latest.bids.csv"))["asset"]) == {"battery"}
+    production(first="2026-10-28")
+    market(*NAIVE_RUN)
+    assert set(pd.read_csv(report(market, "latest.bids.csv"))["asset"]) == {"battery", "pv"}
+    assert "capture price" in page_text(market)
 
 
 def test_the_page_starts_with_an_unknown_state_and_the_other_assets_go_on(market):
