@@ -25,7 +25,7 @@ from epf_cli.sources.options import ReadOptions
 
 if TYPE_CHECKING:
     from epf_cli.dispatch.asset import Asset
-    from epf_cli.dispatch.hand_in import Bids
+    from epf_cli.dispatch.bidding import Bids
 
 
 class TableLayout(StrEnum):

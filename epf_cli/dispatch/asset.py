@@ -97,8 +97,8 @@ class Asset(ABC):
         distinct, places = np.unique(positions_mw, axis=0, return_inverse=True)
         return np.array([self.deliver(one, day, before).costs.sum() for one in distinct])[places]
 
-    @abstractmethod
-    def state_after(self, schedule: Schedule, before: State) -> State: ...
+    def state_after(self, schedule: Schedule, before: State) -> State:
+        return State(stored_mwh=schedule.last_stored_mwh)
 
     @abstractmethod
     def best_margins(self, paths: Floats, horizon: Horizon, before: State) -> Floats:
@@ -108,9 +108,9 @@ class Asset(ABC):
         """What it could earn at the horizon's prices, knowing them."""
         return float(self.schedule(horizon, before).margins(horizon.price).sum())
 
-    @abstractmethod
     def limit_orders(self, auction: Auction, horizon: Horizon, before: State) -> list[Order]:
         """Orders that follow the best schedule, and depend on the price only where that breaks nothing."""
+        return self.block_orders(auction, horizon, before, groups=0)
 
     @abstractmethod
     def block_orders(self, auction: Auction, horizon: Horizon, before: State, groups: int) -> list[Order]:

@@ -62,20 +62,14 @@ class Battery(Asset):
     def costs_of(self, positions_mw: Floats, day: Horizon, before: State) -> Floats:
         return np.maximum(positions_mw, 0) @ day.power_cost * day.step
 
-    def state_after(self, schedule: Schedule, before: State) -> State:
-        return State(stored_mwh=float(schedule.details["stored_mwh"][-1]))
-
     def best_margins(self, paths: Floats, horizon: Horizon, before: State) -> Floats:
         stores = (self._store(horizon.starting_with(path), before) for path in paths)
         return np.array(
             [self._as_schedule(self._best(one, 0), one).margins(one.horizon.price).sum() for one in stores]
         )
 
-    def limit_orders(self, auction: Auction, horizon: Horizon, before: State) -> list[Order]:
-        # Each purchase is needed for a later sale, so no quantity can depend on its own price alone.
-        return self.block_orders(auction, horizon, before, groups=0)
-
     def block_orders(self, auction: Auction, horizon: Horizon, before: State, groups: int) -> list[Order]:
+        """Each purchase is needed for a later sale, so no quantity can depend on its own price alone."""
         store, rows, lots = self._store(horizon, before), auction.rows, auction.lots
         flow = store.in_lots(self._best(store, rows)[:rows], lots)
         buying, selling = lots.down(store.most_in_mw[:rows]), lots.down(store.most_out_mw[:rows])

@@ -60,7 +60,7 @@ class Chp(Thermal):
             *self._override_notes(horizon, self._rules(horizon, before).sudden),
             *self._search_notes(short),
         ]
-        if (left := schedule.details.get("stored_mwh", [0])[-1]) < self.description.state.stored_mwh - 1e-3:
+        if (left := schedule.last_stored_mwh) < self.description.state.stored_mwh - 1e-3:
             notes.append(f"The heat store cannot be filled again, and ends with {left:.1f} MWh.")
         return replace(schedule, notes=tuple(notes))
 
@@ -138,7 +138,7 @@ class Chp(Thermal):
 
     def state_after(self, schedule: Schedule, before: State) -> State:
         state = super().state_after(replace(schedule, output_mw=schedule.details["chp_mw"]), before)
-        return state.model_copy(update={"stored_mwh": float(schedule.details.get("stored_mwh", [0])[-1])})
+        return state.model_copy(update={"stored_mwh": schedule.last_stored_mwh})
 
     def best_margins(self, paths: Floats, horizon: Horizon, before: State) -> Floats:
         margins = np.full(len(paths), np.nan)

@@ -114,9 +114,6 @@ class Park(Asset):
         further_mwh = (positions_mw - positions_mw[0]) * day.step
         return self.deliver(positions_mw[0], day, before).costs.sum() + further_mwh @ day.power_cost
 
-    def state_after(self, schedule: Schedule, before: State) -> State:
-        return State(stored_mwh=float(schedule.details.get("stored_mwh", [0])[-1]))
-
     def conditions(self, quarters: pd.DatetimeIndex) -> Conditions:
         return super().conditions(quarters) | {"production_mw": self.production.reindex(quarters).to_numpy()}
 
@@ -125,9 +122,6 @@ class Park(Asset):
         production = self.production.reindex(quarters)
         production = production.fillna(pd.Series(booked.get("production_mw", np.nan), quarters))
         return replace(super().recalling(quarters, booked, is_over), production=production)
-
-    def limit_orders(self, auction: Auction, horizon: Horizon, before: State) -> list[Order]:
-        return self.block_orders(auction, horizon, before, groups=0)
 
     def block_orders(self, auction: Auction, horizon: Horizon, before: State, groups: int) -> list[Order]:
         """Production is offered at its cost. Blocks let the auction time the battery, where that pays."""

@@ -11,10 +11,9 @@ import pandas as pd
 from epf_cli.data.dataset import Floats
 from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
-from epf_cli.dispatch.bidding import outcomes, within_groups
+from epf_cli.dispatch.bidding import Bids, outcomes, within_groups
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import Unit
-from epf_cli.dispatch.hand_in import Bids
 from epf_cli.dispatch.orders import Order, accepted
 from epf_cli.dispatch.prices import Prices, order_limits, require_bids
 from epf_cli.dispatch.schedule import Horizon, Schedule

@@ -115,6 +115,10 @@ class Schedule:
     def energy_mwh(self) -> Floats:
         return self.output_mw * self.minutes / 60
 
+    @property
+    def last_stored_mwh(self) -> float:
+        return float(self.details.get("stored_mwh", [0])[-1])
+
     def margins(self, prices: Floats) -> Floats:
         """What each interval earns, from prices on the last axis."""
         return prices * self.energy_mwh - self.costs

@@ -11,6 +11,7 @@ import pandas as pd
 from epf_cli.cache.store import Store
 from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
+from epf_cli.dispatch.bidding import Bids
 from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.booking import (
     AuctionClosedError,
@@ -21,7 +22,6 @@ from epf_cli.dispatch.booking import (
     withdraw_bids,
 )
 from epf_cli.dispatch.earnings import Earnings, recent_earnings
-from epf_cli.dispatch.hand_in import Bids
 from epf_cli.dispatch.planning import Plan, bids_of, plan_on, sharing_groups
 from epf_cli.dispatch.plant import read_plant, require_distinct_names
 from epf_cli.dispatch.prices import Prices, UnknownLimitsError, order_limits

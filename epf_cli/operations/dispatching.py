@@ -12,11 +12,11 @@ from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
 from epf_cli.data.view import View, published_at
 from epf_cli.dispatch.asset import Asset, MissingTableError
+from epf_cli.dispatch.bidding import Bids
 from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.booking import AuctionClosedError, booking_bids, closed_line, groups_taken
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.forecasts import newest_forecast, require_possible_prices, stale_forecast, vendor_rows
-from epf_cli.dispatch.hand_in import Bids
 from epf_cli.dispatch.maintenance import cheapest_windows
 from epf_cli.dispatch.planning import Plan, bids_of, by_position, plan_on, sharing_groups
 from epf_cli.dispatch.prices import Prices
