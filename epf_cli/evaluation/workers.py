@@ -1,5 +1,6 @@
 """Running tasks in this process, on several cores, or on a Dask cluster."""
 
+import gc
 import pickle
 import threading
 import uuid
@@ -21,6 +22,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _WAIT_SECONDS = 20
+# Forecasts make many small objects and hardly any cycles, so a worker seldom needs to look for garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _resident = threading.local()
 
 
@@ -64,6 +67,7 @@ IN_THIS_PROCESS = Workers()
 
 def _work(name: str, parcel: np.ndarray, number: int, task: Any) -> tuple[int, Any]:
     if getattr(_resident, "name", None) != name:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         try:
             _resident.contents, _resident.name = pickle.loads(parcel.data), name
         except (ImportError, AttributeError) as error:
