@@ -8,7 +8,7 @@ from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.commitment import Rules, commit
 from epf_cli.dispatch.descriptions import ChpUnit
 from epf_cli.dispatch.orders import Lots
-from epf_cli.dispatch.program import Program, Solution, Terms
+from epf_cli.dispatch.program import Program, Solution, Terms, Variables
 from epf_cli.dispatch.schedule import Flags, Horizon
 
 # Per MWh. Both are beyond any price, and heat comes before the store.
@@ -78,7 +78,7 @@ class HeatProgram:
         self._release = release = program.variables(rows, -swing, swing)
         program.require([(1, self._stored), (-kept, was_stored), (step, release)], 0, 0)
         heat = [*self._unit.output(unit.heat_per_mwh), *boilers, (1, release)]
-        self._unmet: Terms = []
+        self._unmet: list[tuple[int, Variables]] = []
         if not elastic:
             # Implied for whole commitments: what the store cannot give while the unit is off, boilers must.
             short = np.maximum(demand - swing, 0)

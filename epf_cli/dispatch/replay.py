@@ -63,6 +63,12 @@ class Replayed:
                 "energy_mwh": sums["sold"] * step,
             }
         )
+        if "curtailed_mw" in rows and rows["curtailed_mw"].notna().all():
+            park = rows.assign(income=rows["sold"] * rows["price"]).groupby("model", sort=False)
+            table["curtailed_mwh"] = park["curtailed_mw"].sum() * step
+            table["capture_price"] = park["income"].sum() / sums["sold"]
+            table["base_price"] = park["price"].mean()
+            table = table.drop(columns="starts")
         return table.sort_values("margin", ascending=False, kind="stable").reset_index()
 
 

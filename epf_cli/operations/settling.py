@@ -143,10 +143,10 @@ def _refuse_reversed_signs(path: Path, entry: Entry | None, traded_mw: Floats) -
         return
     offered = np.array([one.quantity_mw for one in entry.bids]).repeat(entry.minutes // 15, axis=1)
 
-    def not_bid(mw: Floats) -> int:
-        return np.count_nonzero((mw != 0) & ~(offered * mw > 0).any(axis=0))
+    def has_unbid(mw: Floats) -> bool:
+        return bool(((mw != 0) & ~(offered * mw > 0).any(axis=0)).any())
 
-    if not_bid(traded_mw) and not not_bid(-traded_mw):
+    if has_unbid(traded_mw) and not has_unbid(-traded_mw):
         raise BadInputError(
             f"{path}: on {entry.day}, {entry.asset} buys where it bid to sell, or sells where it bid to buy. "
             "The signs look reversed: in traded_mw, selling is positive."

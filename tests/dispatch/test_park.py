@@ -233,5 +233,8 @@ def test_without_a_battery_bids_earn_what_perfect_foresight_does(epf):
     production(first="2024-10-26", last="2024-10-28")
     forecasts = filed(pd.concat(one_day(50, f"2024-10-{day}") for day in (26, 27, 28)))
     line = ("dispatch", park(marginal_cost=3), *forecasts, "--bids", "bids.csv", "--from", "2024-10-26")
-    shares = {row["model"]: row["share"] for row in epf.summary(*line, "--to", "2024-10-28")["models"]}
-    assert shares["vendor with bids"] == pytest.approx(1) and shares["vendor"] < 0.9
+    rows = {row["model"]: row for row in epf.summary(*line, "--to", "2024-10-28")["models"]}
+    assert rows["vendor with bids"]["share"] == pytest.approx(1) and rows["vendor"]["share"] < 0.9
+    made = pd.read_csv("pv.csv")["output_mw"]
+    assert rows["vendor"]["capture_price"] == pytest.approx(made @ days["price"] / made.sum())
+    assert rows["vendor with bids"]["curtailed_mwh"] == made[days["price"] < 3].sum()
