@@ -15,7 +15,7 @@ from epf_cli.dispatch.book import Book, BookedOrder, Entry
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import State
 from epf_cli.dispatch.orders import group_count
-from epf_cli.dispatch.planning import Plan
+from epf_cli.dispatch.planning import AssetPlan
 from epf_cli.dispatch.state import Ledger, Start, file_state, state_in_file
 from epf_cli.errors import BadInputError, EpfError
 from epf_cli.market import clock
@@ -48,7 +48,11 @@ def groups_taken(book: Book, day: date, assets: Sequence[Asset], by_run: bool = 
 
 @contextmanager
 def booking_bids(
-    store: Store, plans: Sequence[Plan], known: View | None, issued: datetime | None, by_run: bool = False
+    store: Store,
+    plans: Sequence[AssetPlan],
+    known: View | None,
+    issued: datetime | None,
+    by_run: bool = False,
 ) -> Iterator[list[str]]:
     """Books the plans' orders, and yields a sentence for each booking that they replace.
 

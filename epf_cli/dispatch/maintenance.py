@@ -7,7 +7,7 @@ would stay off at the expected price still costs what its chance of a spike is w
 import numpy as np
 import pandas as pd
 
-from epf_cli.dispatch.planning import Plan
+from epf_cli.dispatch.planning import AssetPlan
 from epf_cli.dispatch.schedule import Horizon
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock
@@ -18,7 +18,7 @@ COLUMNS = ["asset", "start", "end", "cost", "cost_at_mean"]
 _SCREENING_SHARE = 1 / 10
 
 
-def cheapest_windows(plan: Plan, hours: int, progress: Progress = no_progress) -> pd.DataFrame:
+def cheapest_windows(plan: AssetPlan, hours: int, progress: Progress = no_progress) -> pd.DataFrame:
     """The cheapest window that starts on each day, cheapest first. They start on the hour."""
     asset, before, per_hour = plan.asset, plan.start.state, 60 // plan.prices.minutes
     count = len(plan.horizon) // per_hour

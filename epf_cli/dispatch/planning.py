@@ -37,7 +37,7 @@ class FirstDay:
 
 
 @dataclass(frozen=True)
-class Plan:
+class AssetPlan:
     asset: Asset
     prices: Prices
     cost: Cost
@@ -49,7 +49,7 @@ class Plan:
     orders: list[Order] | None = None
     """For the first day, if bids were asked for."""
 
-    def with_bids(self) -> "Plan":
+    def with_bids(self) -> "AssetPlan":
         """With the bids that it would place if exclusive groups were plenty."""
         prices = self.prices
         require_bids(self.asset.market, prices.day, prices.minutes, prices.exchange)
@@ -140,14 +140,14 @@ class Plan:
         return figures | risk([self], rows)
 
 
-def risk(plans: Sequence[Plan], rows: slice = slice(None)) -> dict[str, float]:
+def risk(plans: Sequence[AssetPlan], rows: slice = slice(None)) -> dict[str, float]:
     """Of these assets together, on the same paths, if their schedules are kept."""
     expected = sum(one.margins(one.horizon.price)[rows].sum() for one in plans)
     possible = [one.possible[:, rows].sum(axis=1) for one in plans if one.possible is not None]
     return _risk_figures(expected, possible)
 
 
-def first_day_risk(plans: Sequence[Plan]) -> dict[str, float]:
+def first_day_risk(plans: Sequence[AssetPlan]) -> dict[str, float]:
     """Of these assets together in the next auction."""
     possible = [one.first_day.margins for one in plans if one.prices.has_bands]
     return _risk_figures(sum(one.first_day.expected_margin for one in plans), possible)
@@ -161,16 +161,16 @@ def _risk_figures(expected: float, possible: list[Floats]) -> dict[str, float]:
     return dict(zip(RISK, (expected, np.quantile(totals, 0.1), (totals < -_A_CENT).mean()), strict=True))
 
 
-def plan_on(asset: Asset, prices: Prices, known: View | None, start: Start) -> Plan:
+def plan_on(asset: Asset, prices: Prices, known: View | None, start: Start) -> AssetPlan:
     """`known` has the fuel prices that the asset lacks."""
     cost = asset.cost(known)
     horizon = asset.reach(Horizon.of(prices.expected, prices.minutes, cost, goes_on=True), prices.day_rows)
-    return Plan(
+    return AssetPlan(
         asset, prices, cost, start, horizon, asset.schedule(horizon, start.state), asset.alternative(horizon)
     )
 
 
-def sharing_groups(plans: Sequence[Plan], taken: int = 0) -> list[Plan]:
+def sharing_groups(plans: Sequence[AssetPlan], taken: int = 0) -> list[AssetPlan]:
     """The plans, with bids that keep within the portfolio's exclusive groups. Some may be `taken`."""
     bidding = [plan for plan in plans if plan.orders is not None]
     if not bidding or (groups := bidding[0].prices.exchange.groups) is None:
@@ -183,7 +183,7 @@ def sharing_groups(plans: Sequence[Plan], taken: int = 0) -> list[Plan]:
     return [plan if plan.orders is None else replace(plan, orders=next(shared)) for plan in plans]
 
 
-def bids_of(plans: Sequence[Plan]) -> Bids:
+def bids_of(plans: Sequence[AssetPlan]) -> Bids:
     prices, orders = (
         plans[0].prices,
         {plan.asset.name: plan.orders for plan in plans if plan.orders is not None},
@@ -207,7 +207,7 @@ def by_position(table: pd.DataFrame, minutes: int, timezone: str) -> pd.DataFram
 
 def plan(
     asset: Asset, forecast: pd.DataFrame, minutes: int, known: View | None, as_of: datetime | None = None
-) -> Plan:
+) -> AssetPlan:
     """`forecast` is one forecast in rows of `minutes`. `known` has the fuel prices that the asset lacks.
 
     The state is the file's. Days that are over or under way `as_of` a moment, by default that of `known`, are

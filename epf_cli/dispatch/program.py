@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from epf_cli.data.dataset import Floats
 from epf_cli.errors import EpfError
@@ -68,7 +66,10 @@ class Program:
         self._height += count
 
     def solve(self, gap: float = 0, nodes: int | None = None) -> Solution | None:
-        """None if there is no solution. The search ends within a relative `gap`, or after so many `nodes`."""
+        """None if there is no solution. The search ends within a relative `gap`, or after `nodes` nodes."""
+        from scipy import sparse
+        from scipy.optimize import Bounds, LinearConstraint, milp
+
         low, high, gain, whole = np.hstack(self._columns)
         if (low > high).any():
             return None

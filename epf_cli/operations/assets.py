@@ -22,7 +22,7 @@ from epf_cli.dispatch.booking import (
     withdraw_bids,
 )
 from epf_cli.dispatch.earnings import Earnings, recent_earnings
-from epf_cli.dispatch.planning import Plan, bids_of, plan_on, sharing_groups
+from epf_cli.dispatch.planning import AssetPlan, bids_of, plan_on, sharing_groups
 from epf_cli.dispatch.plant import read_plant, require_distinct_names
 from epf_cli.dispatch.prices import Prices, UnknownLimitsError, order_limits
 from epf_cli.dispatch.state import Ledger, SettledDay, Start, state_in_file
@@ -99,7 +99,7 @@ class TradingDay:
     def earnings(self) -> Earnings | None:
         return recent_earnings(self.assets, Book(self.store), self.known)
 
-    def _plans(self, prices: Prices) -> list[Plan]:
+    def _plans(self, prices: Prices) -> list[AssetPlan]:
         plans, remarks = [], list[str]()
         reading = ReadOptions(warn=remarks.append)
         for file in self.store.cache.settings.asset_files(self.market, self.store.cache.path):
@@ -130,7 +130,7 @@ class TradingDay:
             return state_in_file(asset, prices.day, cause)
         return start
 
-    def _bid(self, plans: list[Plan]) -> list[Plan]:
+    def _bid(self, plans: list[AssetPlan]) -> list[AssetPlan]:
         book, problems = Book(self.store), self.morning.problems
         bidding = [self._with_bids(plan, book) for plan in plans]
         bidding = sharing_groups(bidding, groups_taken(book, self.tomorrow, self.assets, by_run=True))
@@ -161,7 +161,7 @@ class TradingDay:
             self._write_new_bids(bidding)
         return bidding
 
-    def _with_bids(self, plan: Plan, book: Book) -> Plan:
+    def _with_bids(self, plan: AssetPlan, book: Book) -> AssetPlan:
         try:
             require_own_name(book, plan.asset)
             return plan.with_bids() if plan.start.is_known else plan
@@ -179,7 +179,7 @@ class TradingDay:
             return False
         return True
 
-    def _recall_bids(self, plans: list[Plan]) -> list[Plan]:
+    def _recall_bids(self, plans: list[AssetPlan]) -> list[AssetPlan]:
         """After gate closure, the bids are those in the book. Their files are rewritten only if gone."""
         book, day, closed = Book(self.store), self.tomorrow, closed_line(self.market, self.tomorrow)
         entries = {
@@ -208,7 +208,7 @@ class TradingDay:
             for plan in plans
         ]
 
-    def _write_new_bids(self, plans: list[Plan]) -> None:
+    def _write_new_bids(self, plans: list[AssetPlan]) -> None:
         if any(plan.orders is not None for plan in plans):
             self._write_bids(bids_of(plans))
 

@@ -18,7 +18,7 @@ from epf_cli.dispatch.booking import AuctionClosedError, booking_bids, closed_li
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.forecasts import newest_forecast, require_possible_prices, stale_forecast, vendor_rows
 from epf_cli.dispatch.maintenance import cheapest_windows
-from epf_cli.dispatch.planning import Plan, bids_of, by_position, plan_on, sharing_groups
+from epf_cli.dispatch.planning import AssetPlan, bids_of, by_position, plan_on, sharing_groups
 from epf_cli.dispatch.prices import Prices
 from epf_cli.dispatch.replay import PERFECT, check_replay, replay
 from epf_cli.dispatch.schedule import Horizon
@@ -161,7 +161,7 @@ def _with_tables(assets: Sequence[Asset], first: date, last: date) -> tuple[list
     return covered, problems
 
 
-def _plans(request: DispatchRequest, basis: _Basis) -> tuple[list[Plan], list[str]]:
+def _plans(request: DispatchRequest, basis: _Basis) -> tuple[list[AssetPlan], list[str]]:
     """The plans, and what is stale or missing."""
     book, prices, day = Book(request.store), basis.prices, basis.prices.day
     assets, left_out = _with_tables(request.assets, day, day)

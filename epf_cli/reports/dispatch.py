@@ -13,7 +13,7 @@ from epf_cli.dispatch.costs import Cost, Quote, by_net_value
 from epf_cli.dispatch.descriptions import ChpUnit, Renewable, State, Storage, Unit
 from epf_cli.dispatch.limits import limits_during
 from epf_cli.dispatch.orders import group_count, order_names
-from epf_cli.dispatch.planning import Plan, first_day_risk, risk
+from epf_cli.dispatch.planning import AssetPlan, first_day_risk, risk
 from epf_cli.market import clock
 from epf_cli.reports.day_times import clock_times, spells
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, counted, percent, short_day
@@ -51,7 +51,7 @@ QUOTE_NAMES = {"gas_price": "gas", "fuel_price": "fuel", "co2_price": "carbon"}
 PARADOX = "A real auction can reject a block that is in the money, which is called paradoxical rejection."
 
 
-def plans_report(plans: Sequence[Plan], stale: Sequence[str] = ()) -> Report:
+def plans_report(plans: Sequence[AssetPlan], stale: Sequence[str] = ()) -> Report:
     """The first block is the verdict on the first day. `stale` is about the forecast."""
     prices, market = plans[0].prices, plans[0].asset.market
     model, issued = prices.table[["model", "issued"]].iloc[0]
@@ -109,7 +109,7 @@ def plans_report(plans: Sequence[Plan], stale: Sequence[str] = ()) -> Report:
 
 
 def maintenance_report(
-    plans: Sequence[Plan], windows: pd.DataFrame, hours: int, stale: Sequence[str] = ()
+    plans: Sequence[AssetPlan], windows: pd.DataFrame, hours: int, stale: Sequence[str] = ()
 ) -> Report:
     market, banded = plans[0].asset.market, plans[0].prices.has_bands
     blocks: list[Block] = []
@@ -141,7 +141,7 @@ def maintenance_report(
     )
 
 
-def _stale_lines(plans: Sequence[Plan], others: Sequence[str] = ()) -> tuple[str, ...]:
+def _stale_lines(plans: Sequence[AssetPlan], others: Sequence[str] = ()) -> tuple[str, ...]:
     quotes = (
         f"The price of {QUOTE_NAMES[quote.name]} is stale: the last {quote.name} is that of {quote.close_of}."
         for plan in plans
@@ -165,7 +165,7 @@ def fuel_warnings(assets: Iterable[Asset]) -> tuple[str, ...]:
     )
 
 
-def _summary(plan: Plan) -> dict[str, Any]:
+def _summary(plan: AssetPlan) -> dict[str, Any]:
     description, state = plan.asset.description, plan.start.state
     basis = {"day": plan.prices.day, "basis": "schedule" if plan.orders is None else "bids"}
     return {
@@ -185,7 +185,7 @@ def _summary(plan: Plan) -> dict[str, Any]:
     }
 
 
-def asset_blocks(plan: Plan) -> list[Block]:
+def asset_blocks(plan: AssetPlan) -> list[Block]:
     name, schedule = plan.asset.name, plan.schedule
     blocks: list[Block] = [Text(f"{name}, {_decision(plan)}"), Text(_verdict(plan))]
     if not plan.is_thermal:
@@ -226,11 +226,11 @@ def _notes(notes: Sequence[object]) -> Text:
     return Text(" ".join(str(note) for note in notes if note))
 
 
-def _limits(plan: Plan) -> pd.DataFrame:
+def _limits(plan: AssetPlan) -> pd.DataFrame:
     return limits_during(plan.asset.limits, plan.horizon.times[0], plan.horizon.end)
 
 
-def _limits_table(plan: Plan) -> list[Block]:
+def _limits_table(plan: AssetPlan) -> list[Block]:
     if (limits := _limits(plan)).empty:
         return []
     limits.insert(2, "hours", (limits["until"] - limits["time"]) / clock.HOUR)
@@ -238,7 +238,7 @@ def _limits_table(plan: Plan) -> list[Block]:
     return [Table(f"Limits of {plan.asset.name}", limits.rename(columns={"time": "from"}), formats)]
 
 
-def bids_table(plan: Plan) -> list[Block]:
+def bids_table(plan: AssetPlan) -> list[Block]:
     if not plan.orders:
         return []
     auction, clocks, rows = plan.prices.auction, _clocks(plan), []
@@ -264,16 +264,16 @@ def bids_table(plan: Plan) -> list[Block]:
     return [Table(title, pd.DataFrame(rows), {"MWh": ",.1f"}, page_only=True)]
 
 
-def _clocks(plan: Plan) -> list[str]:
+def _clocks(plan: AssetPlan) -> list[str]:
     return clock_times(plan.horizon.times[: plan.prices.day_rows], plan.asset.market.timezone)
 
 
-def _span(plan: Plan) -> str:
+def _span(plan: AssetPlan) -> str:
     first, last = plan.prices.day, clock.market_day(plan.horizon.times[-1], plan.asset.market.timezone)
     return f"on {short_day(first)}" if first == last else f"from {short_day(first)} to {short_day(last)}"
 
 
-def _first_day_verdict(plans: Sequence[Plan]) -> str:
+def _first_day_verdict(plans: Sequence[AssetPlan]) -> str:
     bids = [plan.orders is not None for plan in plans]
     basis = (
         "bids" if all(bids) else "bids and schedules" if any(bids) else "schedules" if len(plans) > 1 else ""
@@ -284,7 +284,7 @@ def _first_day_verdict(plans: Sequence[Plan]) -> str:
     return f"On {short_day(plans[0].prices.day)}, {subject} an expected margin of {margin}"
 
 
-def _verdict(plan: Plan) -> str:
+def _verdict(plan: AssetPlan) -> str:
     """Of the whole schedule."""
     should, total = f"At the expected prices {_span(plan)}, {plan.asset.name} should", plan.total
     margin = _margin(total, plan.asset.market.currency)
@@ -319,7 +319,7 @@ def _margin(figures: dict[str, float], currency: str) -> str:
     )
 
 
-def _volumes(plan: Plan) -> dict[str, float]:
+def _volumes(plan: AssetPlan) -> dict[str, float]:
     """The first day's trades, as means over the price paths."""
     possible, step = plan.first_day.possible_mw, plan.horizon.step
     return {
@@ -329,7 +329,7 @@ def _volumes(plan: Plan) -> dict[str, float]:
     }
 
 
-def _park_day(plan: Plan) -> dict[str, float]:
+def _park_day(plan: AssetPlan) -> dict[str, float]:
     """A park's own figures for the first day. Those of its bids are means over the price paths."""
     if not isinstance(plan.asset.description, Renewable):
         return {}
@@ -347,7 +347,7 @@ def _park_day(plan: Plan) -> dict[str, float]:
     }
 
 
-def _decision(plan: Plan) -> str:
+def _decision(plan: AssetPlan) -> str:
     """What the next auction will have the asset do: by its bids if it has any, and else by its schedule."""
     day, usual, clocks = short_day(plan.prices.day), plan.first_day.usual_mw, _clocks(plan)
     actions = {"buy": usual < 0, "sell": usual > 0}
@@ -374,7 +374,7 @@ def _decision(plan: Plan) -> str:
     return f"{day}: the bids are {' and '.join(kinds)}. {outlook}"
 
 
-def _assumptions(plan: Plan) -> list[object]:
+def _assumptions(plan: AssetPlan) -> list[object]:
     description, state, market = plan.asset.description, plan.start.state, plan.asset.market
     held, costs = [], f"The wear cost is {plan.cost.per_mwh:.2f} {market.price_unit}."
     if isinstance(description, Unit):
@@ -414,7 +414,7 @@ def _quote(quote: Quote) -> str:
     return f"{QUOTE_NAMES[quote.name]} at {quote.price:g} ({source})"
 
 
-def _chart(plan: Plan) -> "Figure":
+def _chart(plan: AssetPlan) -> "Figure":
     from epf_cli.reports import plots
 
     market, schedule = plan.asset.market, plan.schedule

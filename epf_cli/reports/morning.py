@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from epf_cli.dispatch.earnings import Earnings
-    from epf_cli.dispatch.planning import Plan
+    from epf_cli.dispatch.planning import AssetPlan
     from epf_cli.dispatch.state import SettledDay
 
 _POWER_COLOURS = {"demand": "#52606d", "wind": "#1a9c8b", "solar": "#e8a317"}
@@ -59,7 +59,7 @@ class Morning:
     notes: list[str] = field(default_factory=list)
     label: str = ""
     alerts: list[dict[str, Any]] = field(default_factory=list)
-    plans: "Sequence[Plan]" = ()
+    plans: "Sequence[AssetPlan]" = ()
     settled: "Sequence[SettledDay]" = ()
     """What `schedule` and `settlement` tell of."""
     schedule: Report | None = None

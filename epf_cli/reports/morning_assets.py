@@ -10,7 +10,7 @@ import pandas as pd
 
 from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.orders import Order
-from epf_cli.dispatch.planning import Plan
+from epf_cli.dispatch.planning import AssetPlan
 from epf_cli.dispatch.schedule import Horizon
 from epf_cli.dispatch.state import SettledDay
 from epf_cli.market.zones import Market
@@ -139,7 +139,7 @@ def _size(mw: Floats) -> str:
     return f"{'up to ' if mw.min() < mw.max() else ''}{round(mw.max(), 1):,g} MW"
 
 
-def offer_card(plan: Plan) -> Card:
+def offer_card(plan: AssetPlan) -> Card:
     """Before the results: the bids, or the schedule of an asset that has none."""
     market, usual = plan.asset.market, plan.first_day.usual_mw
     day = _Day(plan.horizon[: len(usual)], market)
@@ -172,7 +172,7 @@ def result_card(settled: SettledDay) -> Card:
     return Card(settled.asset.name, margin, lines)
 
 
-def asset_section(plan: Plan | None, settled: SettledDay | None, has_results: bool) -> list[Block]:
+def asset_section(plan: AssetPlan | None, settled: SettledDay | None, has_results: bool) -> list[Block]:
     """The day that the first screen tells of comes first. Before the results, `settled` is today."""
     coming: list[Block] = []
     traded: list[Block] = []
@@ -192,7 +192,7 @@ def asset_section(plan: Plan | None, settled: SettledDay | None, has_results: bo
     return [*([Chart("", partial(_chart, plan, None))] if plan else []), *coming, *traded]
 
 
-def together(schedule: Report | None, plans: Mapping[str, Plan]) -> list[Block]:
+def together(schedule: Report | None, plans: Mapping[str, AssetPlan]) -> list[Block]:
     """The blocks of the schedules' report that are not about one asset."""
     if schedule is None:
         return []
@@ -200,7 +200,7 @@ def together(schedule: Report | None, plans: Mapping[str, Plan]) -> list[Block]:
     return [*schedule.blocks[1:start_of_assets], schedule.blocks[-1]]
 
 
-def _chart(plan: Plan | None, settled: SettledDay | None) -> "Figure":
+def _chart(plan: AssetPlan | None, settled: SettledDay | None) -> "Figure":
     """It opens on its first day, and zooms out to the week. A day with bids shows what they would trade."""
     from epf_cli.reports import plots
 
