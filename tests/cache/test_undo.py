@@ -130,6 +130,17 @@ def test_an_undo_after_a_lost_history_leaves_the_earlier_entries_alone(epf, acci
     assert history["number"].tolist()[-3:] == [3, 4, 5] and history["kind"].iloc[-3] == "lost"
 
 
+def test_a_vouchings_number_is_not_used_again_after_an_older_history_is_restored(epf):
+    path = epf.cache / "history.parquet"
+    epf.add(GERMAN.assign(price=GERMAN["price"].mask(GERMAN["time"] == "2024-01-20 12:00Z", 99_999)))
+    backup = path.read_bytes()
+    epf("vouch", "price", "--from", "2024-01-20")
+    path.write_bytes(backup)
+    epf.add(prices("2024-02-01", "2024-02-02"))
+    epf("undo")
+    assert epf.table("vouch").empty
+
+
 def test_premature_prices_stay_doubted_after_a_lost_history(epf, move_to):
     epf.add(prices("2026-10-01", "2026-10-29"))
     (epf.cache / "history.parquet").unlink()
