@@ -30,9 +30,9 @@ def without_lone_prices(prices: Floats) -> Floats:
     array([0., 2., 2., 2.])
     """
     usual = or_zero(_median(prices[-_SHAPE_DAYS:]))
-    rest = (prices[-_STEP_DAYS:] - usual).ravel()
-    step_into = _median(np.abs(rest - np.append(np.nan, rest[:-1])).reshape(-1, 24))
-    rest = rest[-24 * _DAYS :].reshape(-1, 24)
+    recent = prices[-_STEP_DAYS:] - usual
+    step_into = _median(np.abs(recent - np.append(np.nan, recent.ravel()[:-1]).reshape(recent.shape)))
+    rest = recent[-_DAYS:]
     inside = _MARGIN * np.fmax(step_into, np.roll(step_into, -1))
     # An hour with one neighbour, such as the last, comes second. A wrong neighbour then cannot drag it along.
     for at_an_end in (False, True):
