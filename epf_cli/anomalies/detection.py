@@ -11,7 +11,7 @@ from epf_cli.anomalies import combined
 from epf_cli.anomalies.events import event_numbers, hour_names, ranked_events
 from epf_cli.anomalies.expectation import LEAST_DAYS
 from epf_cli.anomalies.names import Method
-from epf_cli.cache.prepared import load
+from epf_cli.cache.prepared import load, neighbour_data
 from epf_cli.cache.store import Store
 from epf_cli.data.dataset import MarketData
 from epf_cli.errors import BadInputError, TooLittleHistoryError
@@ -49,17 +49,15 @@ class Detection:
 
 def load_region(store: Store) -> MarketData:
     """The zones that a price is judged and explained by."""
-    return with_region(store, load(store))
+    return with_region(store, load(store), {})
 
 
-def with_region(store: Store, data: MarketData) -> MarketData:
+def with_region(store: Store, data: MarketData, kept: dict[str, MarketData]) -> MarketData:
     """The data with the held zones two borders away as neighbours too: a shortage passes through a zone."""
     name = data.market.name
     zones = {far for near in bordering(name) for far in bordering(near)} - {name, *data.neighbours}
     stores = (Store(store.cache, zone) for zone in sorted(zones))
-    further = {
-        one.market.name: load(one, neighbours=False) for one in stores if (one.path / "values").exists()
-    }
+    further = {one.market.name: neighbour_data(one, kept) for one in stores if (one.path / "values").exists()}
     return replace(data, neighbours={**data.neighbours, **further}) if further else data
 
 

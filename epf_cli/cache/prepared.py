@@ -38,24 +38,33 @@ def prepared_table(store: Store, minutes: int = 60) -> pd.DataFrame:
     return table.loc[table.first_valid_index() : table.last_valid_index()].asfreq(f"{minutes}min")
 
 
-def load(store: Store, neighbours: bool = True) -> MarketData:
-    """All that models and backtests need, merged afresh from what the cache holds now."""
+def load(store: Store, neighbours: bool = True, kept: dict[str, MarketData] | None = None) -> MarketData:
+    """All that models and backtests need, merged afresh from what the cache holds now.
+
+    Neighbours are taken from `kept`, and added to it, so that a run of many zones reads and checks each once.
+    """
     data = zone_data(store)
     if data.hourly.empty:
         raise _no_data(store)
     for zone in neighbours_of(store.market.name) if neighbours else ():
-        _add_neighbour(data, Store(store.cache, zone))
+        _add_neighbour(data, Store(store.cache, zone), {} if kept is None else kept)
     return data
 
 
-def _add_neighbour(data: MarketData, store: Store) -> None:
+def _add_neighbour(data: MarketData, store: Store, kept: dict[str, MarketData]) -> None:
     """A neighbour's damaged file must not cost the forecast."""
     try:
-        if store.path.exists() and not (neighbour := zone_data(store)).hourly.empty:
+        if store.path.exists() and not (neighbour := neighbour_data(store, kept)).hourly.empty:
             neighbour.open_archive()
             data.neighbours = {**data.neighbours, store.market.name: neighbour}
     except DamagedFileError as error:
         data.unreadable += (f"{store.market.name} was left out. {error}",)
+
+
+def neighbour_data(store: Store, kept: dict[str, MarketData]) -> MarketData:
+    if store.market.name not in kept:
+        kept[store.market.name] = zone_data(store)
+    return kept[store.market.name]
 
 
 def zone_data(store: Store, batches: Sequence[Batch] | None = None) -> MarketData:

@@ -7,6 +7,7 @@ from datetime import date
 
 from epf_cli.cache.store import Store
 from epf_cli.errors import EpfError
+from epf_cli.forecasting.issue import Forecast
 from epf_cli.forecasting.joint_paths import Chances
 
 COMMAND_SECONDS = 60.0
@@ -28,9 +29,12 @@ class Alert:
         return f"{self.day} {self.name} {self.condition}"
 
 
-def raised_alerts(store: Store, chances: Chances, today: date) -> list[Alert]:
+def raised_alerts(store: Store, forecast: Forecast, today: date) -> list[Alert]:
     """With prices overdue a forecast starts in the past, which is not watched."""
     settings, alerts = store.cache.settings, []
+    if not settings.alerts:
+        return []
+    chances = Chances(forecast)
     for rule in settings.alerts:
         if rule.markets and store.market not in map(settings.find_market, rule.markets):
             continue

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from epf_cli.cache.folder import Cache
 from epf_cli.cache.store import Store
+from epf_cli.data.dataset import MarketData
 from epf_cli.errors import EpfError
 from epf_cli.evaluation.workers import Workers
 from epf_cli.forecasting.memo import Memo
@@ -23,6 +24,14 @@ from epf_cli.reports.report import Report
 from epf_cli.reports.terminal import json_text
 
 _Task = tuple[str, RunOptions, Delivery | Exception]
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """Each process keeps its own copy for all the markets that it runs."""
+
+    cache: Path
+    neighbours: dict[str, MarketData] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ def run_markets(
     intake = Intake({store: own.sources for store, own in stores.items()}, progress, neighbours)
     tasks = [(store.market.name, own, _delivery(intake, store, own)) for store, own in stores.items()]
     markets, done, told = list(options), dict[int, Finished | Failed](), 0
-    for number, result in workers.run(_run_market, cache.path.absolute(), Memo(), tasks):
+    for number, result in workers.run(_run_market, _Shared(cache.path.absolute()), Memo(), tasks):
         done[number] = result
         while told in done:
             yield markets[told], done.pop(told)
@@ -66,10 +75,10 @@ def _delivery(intake: Intake, store: Store, options: RunOptions) -> Delivery | E
         return error
 
 
-def _run_market(cache: Path, _: Memo, task: _Task) -> Finished | Failed:
+def _run_market(shared: _Shared, _: Memo, task: _Task) -> Finished | Failed:
     market, options, delivery = task
     try:
-        morning = run_morning(Store(Cache(cache), market), options, delivery)
+        morning = run_morning(Store(Cache(shared.cache), market), options, delivery, shared.neighbours)
     except (EpfError, OSError) as error:
         return Failed(str(error), getattr(error, "exit_code", 1))
     summary: dict[str, Any] = json.loads(json_text(morning.summary))

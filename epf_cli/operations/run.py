@@ -10,7 +10,6 @@ from pathlib import Path
 import pandas as pd
 
 from epf_cli.anomalies.detection import detect, with_region
-from epf_cli.anomalies.limits import Limits
 from epf_cli.cache.coverage import coverage
 from epf_cli.cache.prepared import load
 from epf_cli.cache.store import Store
@@ -24,7 +23,6 @@ from epf_cli.forecasting.archive import archive
 from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.forecasting.freshness import no_prices, stale_inputs
 from epf_cli.forecasting.from_cache import Issued
-from epf_cli.forecasting.joint_paths import Chances
 from epf_cli.forecasting.memo import SavedMemo
 from epf_cli.forecasting.price_series import missing_prices, price_series
 from epf_cli.market import clock
@@ -72,20 +70,30 @@ class RunFailedError(EpfError):
         self.exit_code = exit_code
 
 
-def run_morning(store: Store, options: RunOptions, delivery: intake.Delivery | Exception) -> Morning:
+def run_morning(
+    store: Store,
+    options: RunOptions,
+    delivery: intake.Delivery | Exception,
+    neighbours: dict[str, MarketData],
+) -> Morning:
     """Only the forecast and its page can fail a run. Any other step that fails is named in `problems`.
 
-    `delivery` is what the morning's fetch did for this market, or why it failed.
+    `delivery` is what the morning's fetch did for this market, or why it failed. `neighbours` are those
+    that other markets of this run have read already.
     """
     if options.sources is None and not store.path.exists():
         raise no_prices(store.market.name)
     with taking_turns(store) as log:
-        return _Run(store, options, log).recorded(delivery)
+        return _Run(store, options, log, neighbours).recorded(delivery)
 
 
 class _Run:
-    def __init__(self, store: Store, options: RunOptions, log: Logger) -> None:
+    def __init__(
+        self, store: Store, options: RunOptions, log: Logger, neighbours: dict[str, MarketData]
+    ) -> None:
         self.store, self.options, self.log = store, options, log
+        # A wait for EXAA can bring new prices of a neighbour.
+        self.neighbours = {} if options.exaa_until else neighbours
         self.live, self.timezone = options.issued is None, store.market.timezone
         self.journal = Journal.of(store) if self.live else Journal()
         self.reports = ReportPaths(options.folder / store.market.name, self.timezone)
@@ -114,7 +122,7 @@ class _Run:
         if options.sources is not None:
             with self._optional("The fetch failed"):
                 self._take(delivery)
-        data = load(store)
+        data = load(store, kept=self.neighbours)
         choice = saved_choice(store, ModelChoice.typed(options.model))
         forecast = from_cache.forecast(store, options.issued, choice, options.days, options.minutes, data)
         known = forecast.known
@@ -124,12 +132,10 @@ class _Run:
             with self._optional("The forecast was not archived"):
                 archive(store, forecast)
                 store.keep_result("forecast", forecast.table)
-        chances = Chances(forecast)
-        morning = Morning(forecast, choice, self.live, chances, Limits.after(known).high, self.problems)
-        morning.lesser = self.lesser
+        morning = Morning(forecast, choice, self.live, self.problems, self.lesser)
         morning.notes += self.delivery.notes
         morning.label, morning.overview = store.cache.settings.run.note, options.overview
-        alerts = raised_alerts(store, chances, clock.market_day(known.issued, self.timezone))
+        alerts = raised_alerts(store, forecast, clock.market_day(known.issued, self.timezone))
         morning.alerts = [asdict(alert) for alert in alerts]
         self._check_exaa(morning)
         self._add_background(morning, data)
@@ -205,7 +211,7 @@ class _Run:
 
     def _add_anomalies(self, morning: Morning, data: MarketData) -> None:
         """Judges again all the days that a fetch may have corrected. An event is news for one day."""
-        known, data = morning.forecast.known, with_region(self.store, data)
+        known, data = morning.forecast.known, with_region(self.store, data, self.neighbours)
         today = clock.market_day(known.issued, self.timezone)
         first = min(today, known.first_day - clock.DAY) - CORRECTION_DAYS * clock.DAY
         found = detect(data, first=first, last=known.first_day - clock.DAY).anomalies

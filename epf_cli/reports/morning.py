@@ -18,13 +18,12 @@ from epf_cli.explanation import wording
 from epf_cli.explanation.anomalies import Story
 from epf_cli.forecasting.doubts import neighbour_warnings
 from epf_cli.forecasting.issue import Forecast
-from epf_cli.forecasting.joint_paths import Chances
 from epf_cli.market import clock
 from epf_cli.market.blocks import in_peak_hours
 from epf_cli.market.zones import Market
 from epf_cli.models.table import ModelChoice
 from epf_cli.reports.combination import combination_lines
-from epf_cli.reports.forecast import daily_summary, day_table, fan_chart, forecast_report
+from epf_cli.reports.forecast import daily_summary, fan_chart, forecast_report
 from epf_cli.reports.report import Block, Chart, Report, Text, percent, short_day
 from epf_cli.reports.settlement import earnings_blocks, earnings_summary
 from epf_cli.reports.status import inputs_table, is_late, late_inputs, record_blocks, record_summary
@@ -50,11 +49,9 @@ class Morning:
     forecast: Forecast
     choice: ModelChoice
     live: bool
-    chances: Chances
-    spike_level: float
     problems: list[str]
     """Anything here makes the exit code 3."""
-    lesser: list[str] = field(default_factory=list)
+    lesser: list[str]
     """Those of the problems that do not make the bids unsafe."""
     notes: list[str] = field(default_factory=list)
     label: str = ""
@@ -90,6 +87,10 @@ class Morning:
         return self.forecast.known.market
 
     @property
+    def spike_level(self) -> float:
+        return float(self.of_forecast.summary["spike_level"])
+
+    @property
     def tomorrow(self) -> date:
         return clock.market_day(self.forecast.known.issued, self.market.timezone) + clock.DAY
 
@@ -99,7 +100,7 @@ class Morning:
         table, timezone = self.forecast.table, self.market.timezone
         hourly = table.groupby(table["time"].dt.floor("h"))[["forecast", "q10", "q90"]].mean().reset_index()
         extremes = daily_summary(hourly, timezone)[["low", "low_at", "high", "high_at"]]
-        days = day_table(self.forecast, self.spike_level, self.chances).drop(columns=["q10", "q90"])
+        days = self.of_forecast.summary["days"].drop(columns=["q10", "q90"])
         return days.assign(
             **extremes, hours=hourly.groupby(clock.market_days(hourly["time"], timezone)).size().to_numpy()
         )
@@ -114,7 +115,6 @@ class Morning:
             "live": self.live,
             "page": self.page,
             "days": self.days,
-            "spike_level": self.spike_level,
             "alerts": self.alerts,
             "schedule": self.schedule and self.schedule.summary,
             "settlement": self.settlement and self.settlement.summary,

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,19 @@ def write_template(
     name: str, context: Mapping[str, Any], path: Path, timezone: str, shares_script: bool = False
 ) -> None:
     """With `shares_script`, Plotly's megabytes are kept once for all such pages of a folder."""
+    if shares_script:
+        script = path.with_name(f"plotly-{get_plotlyjs_version()}.js")
+        if not script.exists():
+            write_text(get_plotlyjs(), script)
+        plotly = Markup('<script src="{}"></script>').format(script.name)
+    else:
+        plotly = Markup(f"<script>{get_plotlyjs()}</script>")
+    write_text(_templates(timezone).get_template(name).render(context, plotly=plotly), path)
+
+
+@cache
+def _templates(timezone: str) -> Environment:
+    """Compiling the templates takes longer than filling them, and a run may write dozens of pages."""
     templates = Environment(
         loader=PackageLoader("epf_cli.reports"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -34,14 +48,7 @@ def write_template(
     }
     templates.filters |= {"plotted": _plotted, "dates_whole": _dates_whole}
     templates.globals |= {"timezone": timezone, "version": __version__}
-    if shares_script:
-        script = path.with_name(f"plotly-{get_plotlyjs_version()}.js")
-        if not script.exists():
-            write_text(get_plotlyjs(), script)
-        plotly = Markup('<script src="{}"></script>').format(script.name)
-    else:
-        plotly = Markup(f"<script>{get_plotlyjs()}</script>")
-    write_text(templates.get_template(name).render(context, plotly=plotly), path)
+    return templates
 
 
 def _dates_whole(text: str) -> Markup:
