@@ -22,13 +22,11 @@ from epf_cli.sources.importing import import_files
 
 _FILES = ("market.parquet", "weather.parquet", "outlook_simulated.parquet", "exaa.parquet", "fuels.csv")
 _SAMPLE_SETTINGS = f"""
-[run]
-note = "A simulated market and a made-up unit. None of these numbers is real."
-units = {{ SAMPLE = '{sample_folder() / "unit.toml"}' }}
+market = "SAMPLE"
 
-[[alerts]]
-name = "Scarcity"
-above = 160
+[run]
+note = "A simulated market and made-up assets. None of these numbers is real."
+units = {[str(sample_folder() / name) for name in ("unit.toml", "battery.toml", "chp.toml")]}
 
 {(sample_folder() / "epf.toml").read_text("utf-8").partition("[run]")[0]}
 """
@@ -51,9 +49,9 @@ def screenshot(target: Path) -> None:
         (folder / "epf.toml").write_text(_SAMPLE_SETTINGS, "utf-8")
         store = Store(Cache(folder), "SAMPLE")
         import_files(store, [*sample_folder().glob("*.parquet"), sample_folder() / "fuels.csv"])
-        timed_command(store, *morning_after_a_month(store, date(2025, 11, 10)))
+        timed_command(store, "run", "--no-fetch", "--issued", "2025-11-10T11:30")
         line = [shutil.which("chromium") or sys.exit("Install chromium."), "--headless", "--no-sandbox"]
-        line += ["--hide-scrollbars", "--disable-lcd-text", "--window-size=1060,1330"]
+        line += ["--hide-scrollbars", "--disable-lcd-text", "--window-size=1060,1200"]
         line += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder / 'profile'}"]
         line += [f"--screenshot={target}", (folder / "reports/SAMPLE/replay.html").as_uri()]
         subprocess.run(line, check=True, capture_output=True)

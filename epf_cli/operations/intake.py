@@ -51,7 +51,7 @@ class Delivery:
     def notes(self) -> list[str]:
         """For the page, beside the problems."""
         behind = [one.source for one in self.outcomes if one.unfinished and not one.faults]
-        history = f"Older days from {', '.join(behind)} are still to come. The next run or epf fetch goes on."
+        history = f"Older days from {', '.join(behind)} are still to come. The next run goes on with them."
         return [history] if behind else []
 
     @property

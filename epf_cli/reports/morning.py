@@ -38,8 +38,8 @@ if TYPE_CHECKING:
 
 _POWER_COLOURS = {"demand": "#52606d", "wind": "#1a9c8b", "solar": "#e8a317"}
 _STORIES_TOLD = 3
-# A remark in brackets, or a whole sentence, that names a command or an option.
-_COMMAND = re.compile(r" \(epf [^)]*\)|(?<=\. )(?:(?!\. ).)*(?:\bepf (?!\()[a-z]+|\s--[a-z]).*?(?:\. |$)")
+# A remark in brackets, or a whole sentence after the first, that names a command or an option.
+_COMMAND = re.compile(r" \(epf [^)]*\)|(?<=\. )(?:(?!\. ).)*(?<!\S)(?:epf |--)[a-z].*?(?:\. |$)")
 
 
 @dataclass
@@ -215,18 +215,18 @@ def _warnings(morning: Morning) -> tuple[list[str], list[str]]:
     known, models = morning.forecast.known, [member.history.model for member in morning.forecast.members]
     abroad = dict.fromkeys(line for model in models for line in neighbour_warnings(known, model))
     unsafe = [
-        _without_commands(line) if line in morning.of_forecast.stale else line
+        without_commands(line) if line in morning.of_forecast.stale else line
         for line in dict.fromkeys([*morning.unknown_states, *morning.problems])
         if line not in morning.lesser and line not in abroad
     ]
     late = [] if morning.inputs is None else late_inputs(morning.inputs, however_old=True)
-    return unsafe, list(map(_without_commands, [*morning.lesser, *late, *morning.notes, *abroad]))
+    return unsafe, list(map(without_commands, [*morning.lesser, *late, *morning.notes, *abroad]))
 
 
-def _without_commands(line: str) -> str:
+def without_commands(line: str) -> str:
     """The page is read by people who have no shell. The terminal and the log have the whole line.
 
-    >>> _without_commands("It is flat (epf vouch lists 2 more). If it is right: epf vouch price")
+    >>> without_commands("It is flat (epf vouch lists 2 more). If it is right: epf vouch price")
     'It is flat.'
     """
     return _COMMAND.sub("", line).strip()

@@ -12,7 +12,7 @@ import pandas as pd
 
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
-from epf_cli.reports.morning import Morning
+from epf_cli.reports.morning import Morning, without_commands
 from epf_cli.reports.report import Chart, Table, percent, short_day
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ def write_overview(headlines: Sequence[Headline], failures: Mapping[str, str], p
         "tables": _tables(headlines, links),
         "chart": Chart("Forecasts", partial(_chart, charted[:_MOST_LINES], timezone)) if charted else None,
         "day": short_day,
+        "without_commands": without_commands,
     }
     write_template("overview.html", context, path, timezone)
 
