@@ -40,7 +40,7 @@ _COLUMNS = {
 
 
 @dataclass(eq=False)
-class Entry:
+class HistoryEntry:
     """One entry of the history. It may be stored in several steps, as a long fetch is."""
 
     origin: str
@@ -50,21 +50,21 @@ class Entry:
     kind: ClassVar[str]
 
 
-class Import(Entry):
+class Import(HistoryEntry):
     kind = "import"
 
 
-class Vouching(Entry):
+class Vouching(HistoryEntry):
     kind = "vouch"
 
 
-class Fetch(Entry):
+class Fetch(HistoryEntry):
     """A plain fetch. It is entered even if nothing came, since that proves a later value to be late."""
 
     kind = "fetch"
 
 
-class Backfill(Entry):
+class Backfill(HistoryEntry):
     """A fetch of days that the user has named."""
 
     kind = "backfill"
@@ -104,13 +104,13 @@ class CacheHistory:
             return VersionSummary(datetime.max.replace(tzinfo=UTC), premature=1)
         return VersionSummary(latest, int(entries["premature"].sum()))
 
-    def number_of(self, arrival: Entry) -> int:
+    def number_of(self, arrival: HistoryEntry) -> int:
         if arrival.number is None:
             arrival.number = _last_number(self.entries) + 1
         return arrival.number
 
     def with_entry(
-        self, arrival: Entry, market: str, change: Change, versions: VersionSummary
+        self, arrival: HistoryEntry, market: str, change: Change, versions: VersionSummary
     ) -> pd.DataFrame:
         """The entries, with this step of an arrival added to its earlier steps."""
         number, time = self.number_of(arrival), clock.now()

@@ -10,7 +10,7 @@ import pandas as pd
 from epf_cli.cache.batch import Batch, Change, Resolution, as_rows, combined
 from epf_cli.cache.files import write_parquet, write_together
 from epf_cli.cache.folder import Cache
-from epf_cli.cache.history import CacheHistory, Entry, Import
+from epf_cli.cache.history import CacheHistory, HistoryEntry, Import
 from epf_cli.cache.parquet import outlook_batch, read_stored, read_values
 from epf_cli.cache.replaced import as_record, replaced_cells, replaced_path
 from epf_cli.cache.settings import FOLDER_NAME
@@ -27,7 +27,7 @@ class Store:
         self.market = cache.settings.find_market(market)
         self.path = cache.path / "markets" / _folder_name("market", self.market.name)
 
-    def add(self, batches: Iterable[Batch], arrival: Entry | None = None) -> Change:
+    def add(self, batches: Iterable[Batch], arrival: HistoryEntry | None = None) -> Change:
         """Stores all the batches or none. A value replaces its source's older one; NaN does not.
 
         With an `arrival`, the history gets an entry, and replaced values are kept: a fetch's as earlier
@@ -91,7 +91,7 @@ class Store:
             write_parquet(table, self.result_path(name))
 
     def _files_after(
-        self, batches: list[Batch], arrival: Entry | None
+        self, batches: list[Batch], arrival: HistoryEntry | None
     ) -> tuple[Change, dict[Path, pd.DataFrame]]:
         """What adding these batches would change, and the tables to write for it. Writes nothing."""
         history, declared = CacheHistory(self.cache), self.cache.settings.declared

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.cache.batch import AVAILABLE_AT, Resolution
-from epf_cli.cache.history import Backfill, CacheHistory, Entry, Fetch, Import
+from epf_cli.cache.history import Backfill, CacheHistory, Fetch, HistoryEntry, Import
 from epf_cli.cache.parquet import read_stored
 from epf_cli.data.catalogue import schedule_of
 from epf_cli.data.publication import Daily
@@ -61,7 +61,7 @@ class VersionWriter:
         self,
         market: Market,
         declared: Mapping[str, Daily],
-        arrival: Entry,
+        arrival: HistoryEntry,
         folder: Path | None = None,
         history: CacheHistory | None = None,
     ) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from epf_cli.cache.batch import Batch, Change
-from epf_cli.cache.history import Backfill, Entry, Fetch
+from epf_cli.cache.history import Backfill, Fetch, HistoryEntry
 from epf_cli.cache.store import Store
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
@@ -75,7 +75,7 @@ class Scope:
     is_poll: bool = False
     """The days are named because their values are awaited, not to fill in the past."""
 
-    def arrival(self, source: str) -> Entry:
+    def arrival(self, source: str) -> HistoryEntry:
         """The entry for the cache's history. Its kind decides since when the values count as known."""
         is_backfill = (self.first or self.last or self.refetch) and not self.is_poll
         return Backfill(source) if is_backfill else Fetch(source)
@@ -102,7 +102,7 @@ class FetchContext:
     def today(self) -> date:
         return clock.market_day(self.now, self.market.timezone)
 
-    def save(self, batches: Sequence[Batch], arrival: Entry) -> Change:
+    def save(self, batches: Sequence[Batch], arrival: HistoryEntry) -> Change:
         """Without batches it notes that the service was asked in vain, unless the market has nothing yet."""
         return self.store.add(batches, arrival) if batches or self.store.path.exists() else Change()
 
