@@ -58,6 +58,7 @@ PARKS = {
     "solar with a battery": {"battery": PARK_BATTERY},
     "solar with a battery that may not buy": {"battery": PARK_BATTERY, "import_mw": 0},
     "solar with a battery and a subsidy": {"battery": PARK_BATTERY, "marginal_cost": -60},
+    "the same on 15 MW": {"battery": PARK_BATTERY, "marginal_cost": -60, "grid_mw": 15},
     "wind with a battery": {"battery": PARK_BATTERY, "production": "wind.parquet"},
 }
 

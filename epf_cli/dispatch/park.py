@@ -24,7 +24,8 @@ from epf_cli.market import clock
 _SLACK_MW = 1e-5
 _MOST_NODES = 1000
 _MOST_ROWS_IF_EXACT, _NEAR = 200, 1e-3
-"""With a subsidy, many schedules earn almost the same. Beyond an hourly week, one within 0.1% will do."""
+"""With a subsidy, many schedules earn almost the same. Only that of up to an hourly week is searched to the
+end. For bids and longer schedules, one within 0.1% will do."""
 _WORTH_OF_DELIVERING = 1e4
 """Per MWh, beyond its costs: more than anything that could be saved by leaving a trade open."""
 _WORTH_OF_STORING = 0.01
@@ -183,24 +184,28 @@ class Park(Asset):
     ) -> tuple[Floats, float]:
         """The battery's flow, and how much more another might earn."""
         horizon, price, end_mwh = store.horizon, store.horizon.price, self.description.state.stored_mwh
-        # Wasting energy may also earn a subsidy on production that a full connection would curtail. That is
-        # rare and slow to rule out, so it is ruled out only where a solution has tried it.
-        one_way, tempted = store.wasting_pays(price), store.wasting_pays(horizon.power_cost)
-        gap = _NEAR if tempted.any() and len(horizon) > _MOST_ROWS_IF_EXACT else 0
+        # Wasting energy can also earn a subsidy, on production that a full connection would curtail. Ruling
+        # that out is slow, so it is done where the park alone fills it, and elsewhere only if it is tried.
+        tempted = store.wasting_pays(horizon.power_cost)
+        one_way = store.wasting_pays(price) | (tempted & (connection.production > connection.selling))
+        is_exact = not tempted.any() or whole_rows == len(horizon) <= _MOST_ROWS_IF_EXACT
+        gap = 0 if is_exact else _NEAR
         while True:
             program = Program()
             flows = store.add_to(program, 0, end_mwh, one_way, whole_rows)
             solution = self._solved(program, flows, horizon, connection, price, gap)
             if not (wasting := flows.both_ways(solution) & tempted & ~one_way).any():
                 return store.flow(solution, flows), solution.bound - solution.gain
-            one_way = one_way | wasting | (tempted & (connection.production > connection.selling))
+            one_way = one_way | wasting
 
     def _delivering_flow(self, store: EnergyStore, connection: _Connection, sides: Floats) -> Floats:
-        day, keys, cost = store.horizon, store.keys, self.description.marginal_cost
-        worth = _WORTH_OF_DELIVERING + 2 * (abs(cost) + keys.wear_cost) / keys.round_trip_efficiency
+        # A subsidy is left out, or the battery would be cycled for nothing but its losses.
+        keys, cost = store.keys, max(self.description.marginal_cost, 0)
+        day = replace(store.horizon, power_cost=np.full(len(sides), cost))
+        worth = _WORTH_OF_DELIVERING + 2 * (cost + keys.wear_cost) / keys.round_trip_efficiency
         # If some trades must stay open, the later ones do, since there is more time to cover them.
         price = sides * (worth + np.linspace(1, 0, len(day)))
-        stored_worth = max(cost, 0) * day.step / store.gained + _WORTH_OF_STORING
+        stored_worth = cost * day.step / store.gained + _WORTH_OF_STORING
         for one_way in (False, True):  # The first, quicker program nearly always does.
             program = Program()
             flows = store.add_to(program, 0, 0, np.full(len(day), one_way), len(day))
