@@ -22,8 +22,6 @@ from epf_cli.sources.importing import import_files
 
 _FILES = ("market.parquet", "weather.parquet", "outlook_simulated.parquet", "exaa.parquet", "fuels.csv")
 _SAMPLE_SETTINGS = f"""
-market = "SAMPLE"
-
 [run]
 note = "A simulated market and made-up assets. None of these numbers is real."
 units = {[str(sample_folder() / name) for name in ("unit.toml", "battery.toml", "chp.toml")]}
@@ -51,7 +49,7 @@ def screenshot(target: Path) -> None:
         import_files(store, [*sample_folder().glob("*.parquet"), sample_folder() / "fuels.csv"])
         timed_command(store, "run", "--no-fetch", "--issued", "2025-11-10T11:30")
         line = [shutil.which("chromium") or sys.exit("Install chromium."), "--headless", "--no-sandbox"]
-        line += ["--hide-scrollbars", "--disable-lcd-text", "--window-size=1060,1200"]
+        line += ["--hide-scrollbars", "--disable-lcd-text", "--window-size=1060,1090"]
         line += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder / 'profile'}"]
         line += [f"--screenshot={target}", (folder / "reports/SAMPLE/replay.html").as_uri()]
         subprocess.run(line, check=True, capture_output=True)

@@ -16,7 +16,7 @@ from epf_cli.dispatch.state import SettledDay
 from epf_cli.market.zones import Market
 from epf_cli.reports.day_times import clock_times, edges
 from epf_cli.reports.dispatch import asset_blocks
-from epf_cli.reports.report import Block, Chart, Report, Table, Text, short_day
+from epf_cli.reports.report import Block, Chart, Report, Table, Text, percent, short_day
 from epf_cli.reports.settlement import account, nomination_table
 
 if TYPE_CHECKING:
@@ -143,18 +143,26 @@ def offer_card(plan: AssetPlan) -> Card:
     """Before the results: the bids, or the schedule of an asset that has none."""
     market, usual = plan.asset.market, plan.first_day.usual_mw
     day = _Day(plan.horizon[: len(usual)], market)
+    if not plan.start.is_known:
+        return Card(plan.asset.name, "", [("No bids", "until its state is given.")])
     if plan.orders is None:
-        lines = [("No bids", "are written." if plan.start.is_known else "until its state is given.")]
-        lines += day.trades(usual, ("Would buy", "Would sell"))
+        lines = [("No bids", "are written."), *day.trades(usual, ("Would buy", "Would sell"))]
     else:
         floor, cap = plan.prices.auction.floor, plan.prices.auction.cap
         lines = day.offers(plan.orders, floor, cap) or [("Stays off.", "There is nothing to bid.")]
-        if not all(one.takes_any_price(floor, cap) for one in plan.orders):
-            likely = day.trades(usual, ("buys", "sells"))
-            words = " ".join(f"{verb} {rest}" for verb, rest in likely) or "trades nothing."
-            lines.append(("", f"At the expected prices it {words}"))
+        # An asset that buys too fills its card already. Its section has a table of the likely day.
+        if len(lines) == 1 and any(one.sells and one.limit_price > floor for one in plan.orders):
+            lines.append(("", _likely_sale(plan, day)))
     margin = f"{plan.first_day.expected_margin:z,.0f} {market.currency} on {plan.prices.day:%a}"
-    return Card(plan.asset.name, margin if plan.start.is_known else "", lines)
+    return Card(plan.asset.name, margin, lines)
+
+
+def _likely_sale(plan: AssetPlan, day: _Day) -> str:
+    sold = [rest for _, rest in day.trades(plan.first_day.usual_mw, ("buys", "sells"))]
+    words = f"At the expected prices it sells {sold[0] if sold else 'nothing.'}"
+    if not plan.prices.has_bands:
+        return words
+    return f"{words} Chance of selling: {percent((plan.first_day.possible_mw > 0).any(axis=1).mean())}."
 
 
 def result_card(settled: SettledDay) -> Card:
