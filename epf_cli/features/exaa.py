@@ -1,10 +1,12 @@
 """What EXAA, the early auction at 10:15, says about tomorrow's price in the main one."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from epf_cli.data.dataset import Floats
 from epf_cli.features import calendar
-from epf_cli.features.merit_order import merit_order, observations
+from epf_cli.features.merit_order import merit_order, observations, with_drivers
 from epf_cli.features.regression import forward_filled, or_zero, recency, weighted_mean
 from epf_cli.features.residual_load import standardised
 
@@ -16,15 +18,17 @@ _WIDEST_SPREAD, _WIDEST_AFTER_A_BREAK = 2, 4
 _TELLING_EXCESS = 0.3
 
 
-def implied_prices(own: Floats, other: Floats, off: Floats) -> Floats:
+def implied_prices(own: Floats, other: Floats, off: Floats, drivers: Mapping[str, Floats]) -> Floats:
     """Lead day 1 by the merit order's Gaussian process, with another price in the place of residual load.
 
-    `own` has the scaled prices of the past days, and `other` those of lead day 1 too.
+    `own` has the scaled prices of the past days, and `other` those of lead day 1 too. `drivers` are the
+    zone's, as `merit_order.on_grid` gives them for one day.
     """
     past = len(own)
     own = np.where(np.isnan(other[:past]), np.nan, own)
     other = or_zero(forward_filled(other))[np.minimum(np.arange(len(off)), past)]
-    return merit_order(observations(own, standardised(other, past), {}, off, np.zeros(len(off)), 1))[0]
+    seen = observations(own, standardised(other, past), {}, off, np.zeros(len(off)), days=1)
+    return merit_order(with_drivers(seen, drivers))[0]
 
 
 def recent_spreads(spreads: Floats, facts: Floats) -> dict[str, Floats]:

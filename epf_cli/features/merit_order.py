@@ -16,7 +16,7 @@ The hyperparameters are in merit_order.json, which `python -m scripts.fit_merit_
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -91,13 +91,25 @@ def observations(
     """
     recent, grid = slice(len(past_prices) - DAYS_READ, None), _grid(days)
     traits = _traits(residual_load[recent], off[recent], frost[recent], grid)
-    for name, values in drivers.items():
-        picked = values[recent].take(grid.hours).clip(-_WIDEST_DRIVER, _WIDEST_DRIVER)
-        traits.append((name if name in (*PHYSICAL, HOME) else "other", picked))
     spikes = _daily_spikes(past_prices[-_SPIKE_DAYS:])
     prices = past_prices[recent] - spikes
     volatility = _volatility(prices, residual_load[recent], grid)
-    return Observations(grid, prices.take(grid.hours[: grid.read]), traits, volatility, spikes)
+    seen = Observations(grid, prices.take(grid.hours[: grid.read]), traits, volatility, spikes)
+    return with_drivers(seen, on_grid(drivers, len(past_prices), days))
+
+
+def on_grid(drivers: Mapping[str, Floats], past_days: int, days: int) -> dict[str, Floats]:
+    """Each driver's values in the hours that a forecast of `days` days reads or forecasts."""
+    hours = 24 * (past_days - DAYS_READ) + _grid(days).hours
+    return {
+        name: values.take(hours).clip(-_WIDEST_DRIVER, _WIDEST_DRIVER) for name, values in drivers.items()
+    }
+
+
+def with_drivers(seen: Observations, drivers: Mapping[str, Floats]) -> Observations:
+    """With further traits, as `on_grid` gives them."""
+    traits = [(name if name in (*PHYSICAL, HOME) else "other", values) for name, values in drivers.items()]
+    return replace(seen, traits=seen.traits + traits)
 
 
 def _daily_spikes(prices: Floats) -> Floats:

@@ -4,6 +4,7 @@ A user's declared input and another zone's EXAA price are such. They are kept ou
 where a useless one would add noise and a strong one would be shrunk, and correct the forecast last.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -71,10 +72,12 @@ def declared_signals(view: View, declared: Input, scale: PriceScale, base: Float
     return Signals(terms, {"r_squared": r_squared * given})
 
 
-def exaa_signals(zone: View, scale: PriceScale, own: Floats, base: Floats, facts: Floats) -> Signals:
+def exaa_signals(
+    zone: View, scale: PriceScale, own: Floats, base: Floats, facts: Floats, drivers: Mapping[str, Floats]
+) -> Signals:
     """Another `zone`'s EXAA price. It counts for more in hours in which the two zones have been coupled.
 
-    `own` are this zone's scaled prices on the past days.
+    `own` are this zone's scaled prices on the past days, and `drivers` are as for `implied_prices`.
     """
     hours = zone.slots(-PAST_DAYS, PAST_DAYS + 1)
     early, theirs = scale.apply(zone.at(EXAA, hours)), scale.apply(zone.at("price", hours))
@@ -88,7 +91,7 @@ def exaa_signals(zone: View, scale: PriceScale, own: Floats, base: Floats, facts
     given, stale = np.isfinite(exaa), between_auctions["stale_days"] / 2
     # The news is how far the base forecast lies from their price, and from what that implies for ours.
     direct = or_zero(exaa - base[0]) * or_zero(coupled)
-    indirect = or_zero(implied_prices(own, theirs, facts[:, calendar.OFF]) - base[0]) * given
+    indirect = or_zero(implied_prices(own, theirs, facts[:, calendar.OFF], drivers) - base[0]) * given
     on_day_one = {
         "difference": or_zero(exaa - base[0]).clip(-1, 1),
         "bump": coupled * bump(exaa[None])[0],

@@ -216,9 +216,7 @@ class History:
         if not further:
             return main
         key = self._key(f"further features {days}", day)
-        return main | self._memo.recall(
-            key, lambda: further_features(self.view_on(day), further, main["base"])
-        )
+        return main | self._memo.recall(key, lambda: further_features(self.view_on(day), further, main))
 
     def _key(self, what: str, day: date) -> str:
         return self._days.key(what, *self._main.days_seen(day)) if self._main else self._days.key(what, day)

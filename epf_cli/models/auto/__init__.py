@@ -34,7 +34,8 @@ _UNTHINNED_DAYS, _MANY_COLUMNS = 380, 40
 _TREES_SHARE, _ANALOGUES_SHARE = 0.2, 0.3
 # After lead day 1, the ridges' correction of a day's shape holds, but most of that of its level does not. The
 # level errors of a week go together, so three years have few of them, and they teach those years' drift.
-_LATER_SHAPE_SHARE, _LATER_LEVEL_SHARE = 0.9, 0.3
+# Only what these features say of the level is news about the days to come, and counts as the shape does.
+_LATER_SHAPE_SHARE, _LATER_LEVEL_SHARE, _NEWS = 0.9, 0.3, ("fuel.", "exaa.", "temperature.")
 
 
 class AutoParameters(Parameters):
@@ -144,9 +145,12 @@ class Auto(Model):
 
 def _correction(fitted: Arrays, table: FeatureTable) -> Floats:
     """What the learners add to the base forecast. The ridges get whatever share the others leave."""
-    by_ridges = ridges.pooled_correction(fitted, table) + ridges.whole_day_correction(fitted, table)
+    by_ridges, without_news = (
+        ridges.pooled_correction(fitted, one) + ridges.whole_day_correction(fitted, one)
+        for one in (table, table.without(_NEWS))
+    )
     correction = by_ridges.copy()
-    level = by_ridges[:, 1:].mean(axis=2, keepdims=True)
+    level = without_news[:, 1:].mean(axis=2, keepdims=True)
     correction[:, 1:] = _LATER_LEVEL_SHARE * level + _LATER_SHAPE_SHARE * (by_ridges[:, 1:] - level)
     for learner, share in ((trees, _TREES_SHARE), (analogues, _ANALOGUES_SHARE)):
         if (own := learner.correction(fitted, table)) is not None:

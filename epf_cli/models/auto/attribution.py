@@ -35,9 +35,7 @@ def attribute(
     @cache
     def prices(as_normal: frozenset[str]) -> Floats:
         features = main_features(situation, as_normal)
-        return predict(
-            FeatureTable.of([features | further_features(view, further, features["base"], as_normal)])
-        )
+        return predict(FeatureTable.of([features | further_features(view, further, features, as_normal)]))
 
     as_normal: frozenset[str] = frozenset()
     contributions: dict[str, Floats] = {}

@@ -19,14 +19,14 @@ from epf_cli.data.view import View
 from epf_cli.features import calendar, exaa
 from epf_cli.features.drivers import above_recent
 from epf_cli.features.lone_prices import without_lone_prices
-from epf_cli.features.merit_order import merit_order
+from epf_cli.features.merit_order import merit_order, on_grid
 from epf_cli.features.neighbours import neighbour_prices
 from epf_cli.features.regression import or_zero
 from epf_cli.features.residual_load import WindowMeans
 from epf_cli.features.selection import EXAA, PAST_DAYS, DriverInputs, FurtherInputs
 from epf_cli.features.signals import Signals, declared_signals, exaa_signals
 from epf_cli.models.auto.situation import MILD, WARM, YESTERDAY, Fundamentals, PricesAndCalendar, Situation
-from epf_cli.models.auto.table import EARLY_AUCTION, GATE, SCALE, SIGNAL
+from epf_cli.models.auto.table import CONTEXT, EARLY_AUCTION, GATE, SCALE, SIGNAL
 from epf_cli.models.base import Arrays
 
 Features = dict[str, Floats | float]
@@ -75,26 +75,30 @@ def main_features(situation: Situation, as_normal: Collection[str] = ()) -> Arra
         f"{SCALE}level": now.scale.level,
         f"{SCALE}spread": now.scale.spread,
     }
-    return _as_arrays(features)
+    # What another price implies for this one depends on the drivers too.
+    drivers = on_grid(fundamentals.drivers | {"region": fundamentals.residual_load}, PAST_DAYS, days=1)
+    return _as_arrays(features | {f"{CONTEXT}{name}": values for name, values in drivers.items()})
 
 
 def further_features(
-    view: View, further: FurtherInputs, base: Floats, as_normal: Collection[str] = ()
+    view: View, further: FurtherInputs, main: Arrays, as_normal: Collection[str] = ()
 ) -> Arrays:
-    """Those of fuels, EXAA and the user's inputs. They need only the `base` forecast of the main features.
+    """Those of fuels, EXAA and the user's inputs. They are made after the `main` features.
 
     So the main features of past days stay valid when one of these inputs comes or goes.
     """
+    base = main["base"]
+    drivers = {name.removeprefix(CONTEXT): main[name] for name in main if name.startswith(CONTEXT)}
     now, features = PricesAndCalendar.of(view, len(base)), Features()
     for fuel in further.fuels:
         features |= _fuel(now, fuel, "fuel" in as_normal)
     if further.exaa:
-        features |= _exaa(now, base, "exaa" in as_normal)
+        features |= _exaa(now, base, drivers, "exaa" in as_normal)
     for one in further.declared:
         signals = declared_signals(view, one, now.scale, base)
         features |= _signals(str(one), signals, str(one) in as_normal)
     for zone in further.exaa_zones:
-        signals = exaa_signals(view.neighbours[zone], now.scale, now.prices, base, now.facts)
+        signals = exaa_signals(view.neighbours[zone], now.scale, now.prices, base, now.facts, drivers)
         features |= _signals(f"{zone}:{EXAA}", signals, "exaa" in as_normal)
     return _as_arrays(features)
 
@@ -246,14 +250,14 @@ def _fuel(now: PricesAndCalendar, fuel: str, as_normal: bool) -> Features:
     }
 
 
-def _exaa(now: PricesAndCalendar, base: Floats, as_normal: bool) -> Features:
+def _exaa(now: PricesAndCalendar, base: Floats, drivers: Arrays, as_normal: bool) -> Features:
     """EXAA's news for the later days. Lead day 1 is first forecast without it, and then set beside it."""
     prices = now.scale.apply(now.view.at(EXAA, now.view.slots(-PAST_DAYS, PAST_DAYS + 1)))
     tomorrow = np.full(24, np.nan) if as_normal else prices[-1]
     news = or_zero(tomorrow - base[0]) * (np.arange(now.days) > 0)[:, None]
     for_day_one = {
         "price": tomorrow,
-        "implied": exaa.implied_prices(now.prices, prices, now.off),
+        "implied": exaa.implied_prices(now.prices, prices, now.off, drivers),
         **exaa.recent_spreads(now.prices - prices[:-1], now.facts),
     }
     return {

@@ -1,7 +1,7 @@
 """The features of some forecasts as one array, and the prices that followed them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Self
@@ -17,6 +17,8 @@ from epf_cli.models.base import Arrays
 
 SCALE, EARLY_AUCTION, SIGNAL, GATE = _SET_APART = ("scale.", "early_auction.", "signal.", "gate.")
 """The names of the features that the main learners do not get start with one of these."""
+CONTEXT = "context."
+"""This starts the names of arrays that further features are made of, and that are no features themselves."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class FeatureTable:
             values = np.array([forecast[name] for forecast in forecasts])
             return values.reshape(shape[0], -1, 24 if first[name].shape[-1:] == (24,) else 1)
 
-        main = [name for name in first if not name.startswith(_SET_APART)]
+        main = [name for name in first if not name.startswith((*_SET_APART, CONTEXT))]
         hourly = [name for name in main if first[name].shape[-1:] == (24,)]
         names = (*hourly, *(name for name in main if first[name].shape[-1:] != (24,)))
         values = np.empty((*shape, len(names)), np.float32)
@@ -62,6 +64,11 @@ class FeatureTable:
     @property
     def has_signals(self) -> bool:
         return any(name.startswith(SIGNAL) for name in self.set_apart)
+
+    def without(self, prefixes: tuple[str, ...]) -> Self:
+        """With zero for the main features whose names start so."""
+        is_kept = np.array([not name.startswith(prefixes) for name in self.names], np.float32)
+        return replace(self, values=self.values * is_kept)
 
     def group(self, prefix: str) -> Floats:
         """The features that are set apart under a prefix, on a new last axis."""
