@@ -28,8 +28,8 @@ from benchmarks.support import (
     scratch_store,
     timed_command,
 )
-from epf_cli.cache.exchange import Exchange
 from epf_cli.cache.prepared import load
+from epf_cli.cache.settings import Exchange
 from epf_cli.cache.store import Store
 from epf_cli.cli.demo import sample_folder
 from epf_cli.data.dataset import MarketData

@@ -1,7 +1,5 @@
 """`epf.toml`, the user's settings. None names code to run, so that somebody else's cache is safe to open."""
 
-# ruff: noqa: RUF012 (pydantic copies a field's default)
-
 import re
 import tomllib
 from datetime import date, datetime, time
@@ -14,6 +12,7 @@ from pydantic import (
     AwareDatetime,
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     FiniteFloat,
     ValidationError,
@@ -21,8 +20,6 @@ from pydantic import (
     model_validator,
 )
 
-from epf_cli.cache.exchange import ALL_MARKETS, Exchange, by_market
-from epf_cli.cache.section import Section
 from epf_cli.data.publication import Daily, declared_inputs
 from epf_cli.errors import BadInputError
 from epf_cli.features.calendar import check_holidays
@@ -35,7 +32,13 @@ FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 """What a name must look like to become a folder in the cache."""
 
 
-class RunSettings(Section):
+class SettingsTable(BaseModel):
+    """A TOML table in which a mistyped key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class RunSettings(SettingsTable):
     """Paths count from the cache folder, because cron starts anywhere."""
 
     markets: list[str] = []
@@ -64,7 +67,7 @@ class RunSettings(Section):
         return self
 
 
-class AlertRule(Section):
+class AlertRule(SettingsTable):
     """Fires for each day on which the price is beyond a level, for long enough, with at least this chance."""
 
     name: str = ""
@@ -82,7 +85,39 @@ class AlertRule(Section):
         return self
 
 
-class OwnMarket(Section):
+class Exchange(SettingsTable):
+    """`[exchange]`: what the user's exchange takes as orders.
+
+    The default lot and tick are from article 8000099614 at support.nordpoolgroup.com, and exclusive groups
+    from 8000089253. A block's 900 MW are from a third party's summary of Nord Pool's specifications of
+    February 2026: flex-wiki.pages.dev/wiki/source-nord-pool-rulebook-2026.
+    """
+
+    price_tick: float = Field(default=0.01, ge=0.001, le=100)
+    lot_mw: float = Field(default=0.1, ge=0.001, le=100)
+    block_mw: float = Field(default=900, ge=0)
+    blocks_per_group: int = Field(default=24, ge=1, le=1000)
+    groups: int | None = Field(default=None, ge=0)
+    """How many exclusive groups the whole portfolio may have. None sets no limit."""
+    unbroken_blocks: bool = False
+    """Whether a block needs a quantity in every period from its first to its last."""
+    price_floor: FiniteFloat | None = None
+    price_ceiling: FiniteFloat | None = None
+
+
+ALL_MARKETS = ""
+
+
+def by_market(table: Any) -> Any:
+    """`[exchange]` holds keys for all markets, and tables such as `[exchange.RS]` that add to them."""
+    if not isinstance(table, dict):
+        return table
+    own = {name: keys for name, keys in table.items() if isinstance(keys, dict)}
+    shared = {key: value for key, value in table.items() if key not in own}
+    return {ALL_MARKETS: shared} | {name: shared | keys for name, keys in own.items()}
+
+
+class OwnMarket(SettingsTable):
     timezone: str
     holidays: str | None = None
     currency: str = "EUR"
@@ -122,7 +157,7 @@ class OwnMarket(Section):
         return code.upper()
 
 
-class OwnInput(Section):
+class OwnInput(SettingsTable):
     known: str
 
     @field_validator("known")
@@ -132,12 +167,12 @@ class OwnInput(Section):
         return text
 
 
-class Tuned(Section):
+class Tuned(SettingsTable):
     chosen_on_prices_before: AwareDatetime
     settings: dict[str, Any]
 
 
-class Settings(Section):
+class Settings(SettingsTable):
     market: str = "DE"
     csv_style: CsvStyle = CsvStyle.PLAIN
     run: RunSettings = RunSettings()

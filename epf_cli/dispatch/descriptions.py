@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from epf_cli.cache.section import Section
+from epf_cli.cache.settings import SettingsTable
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.market.clock import find_timezone
 from epf_cli.sources.named_table import NamedTable, NumberOrTable
@@ -19,7 +19,7 @@ Money = Annotated[float, Field(ge=-_MOST_MONEY, le=_MOST_MONEY)]
 OrderTypes = Literal["block", "limit"]
 
 
-class _Numbers(Section):
+class _Numbers(SettingsTable):
     # Strict, or "50.000" in quotes would pass as fifty, and true as one.
     model_config = ConfigDict(allow_inf_nan=False, strict=True)
 

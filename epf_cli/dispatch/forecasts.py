@@ -6,7 +6,7 @@ from datetime import date, datetime
 import numpy as np
 import pandas as pd
 
-from epf_cli.cache.exchange import Exchange
+from epf_cli.cache.settings import Exchange
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.evaluation.vendors import Vendors, whole_hours
 from epf_cli.forecasting.bands import QUANTILES

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from epf_cli.cache.exchange import Exchange
+from epf_cli.cache.settings import Exchange
 from epf_cli.data.dataset import Floats
 
 COLUMNS = ["asset", "order", "type", "group", "time", "limit_price", "quantity_mw"]

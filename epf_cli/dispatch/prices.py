@@ -8,7 +8,7 @@ from math import inf, isfinite
 import numpy as np
 import pandas as pd
 
-from epf_cli.cache.exchange import Exchange
+from epf_cli.cache.settings import Exchange
 from epf_cli.data.dataset import Floats
 from epf_cli.dispatch.orders import Auction
 from epf_cli.errors import BadInputError

@@ -13,7 +13,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from epf_cli.cache.exchange import Exchange
+from epf_cli.cache.settings import Exchange
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import View, published_at
 from epf_cli.dispatch.asset import Asset

@@ -7,7 +7,7 @@ from epf_cli.data.dataset import Floats, MarketData
 from epf_cli.errors import BadInputError
 from epf_cli.forecasting.bands import LEVELS, QUANTILES
 from epf_cli.market import clock
-from epf_cli.market.blocks import in_peak_hours
+from epf_cli.market.auction import in_peak_hours
 
 _WEEK = pd.Timedelta(hours=168)
 _BANDS = {"coverage_50": ("q25", "q75"), "coverage_80": ("q10", "q90"), "coverage_90": ("q05", "q95")}

@@ -21,7 +21,7 @@ from epf_cli.forecasting.issue import Forecast, issue
 from epf_cli.forecasting.joint_paths import PATHS, joint_paths
 from epf_cli.forecasting.memo import Memo
 from epf_cli.market import clock
-from epf_cli.market.blocks import in_peak_hours
+from epf_cli.market.auction import in_peak_hours
 from epf_cli.market.choices import MOST_DAYS
 from epf_cli.market.clock import DAY
 from epf_cli.market.zones import Market

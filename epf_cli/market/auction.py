@@ -3,10 +3,14 @@
 from datetime import date, datetime, time, timedelta
 from math import inf
 
+import numpy as np
+import pandas as pd
+
 from epf_cli.market import clock
 from epf_cli.market.clock import DAY
 from epf_cli.market.zones import Market
 
+PEAK_HOURS = (8, 20)
 _TIME_TO_BID = timedelta(minutes=30)
 
 
@@ -42,3 +46,9 @@ def first_unpriced_day(market: Market, instant: datetime) -> date:
     """The first delivery day whose prices are not yet due."""
     wall = clock.local(instant, market.timezone)
     return wall.date() + DAY * (1 + (wall.time() >= market.results))
+
+
+def in_peak_hours(times: pd.Series | pd.DatetimeIndex, timezone: str) -> np.ndarray:
+    """08:00 to 20:00 market time, on any day of the week, as in the exchanges' daily peak index."""
+    hours = pd.DatetimeIndex(times).tz_convert(timezone).hour
+    return np.asarray((hours >= PEAK_HOURS[0]) & (hours < PEAK_HOURS[1]))

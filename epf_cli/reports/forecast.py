@@ -14,7 +14,7 @@ from epf_cli.forecasting.freshness import stale_inputs
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.forecasting.joint_paths import Chances
 from epf_cli.market import clock
-from epf_cli.market.blocks import in_peak_hours
+from epf_cli.market.auction import in_peak_hours
 from epf_cli.reports.combination import combination_lines, combination_summary
 from epf_cli.reports.model_inputs import input_line, left_out_lines
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, percent

@@ -19,7 +19,7 @@ from epf_cli.explanation.anomalies import Story
 from epf_cli.forecasting.doubts import neighbour_warnings
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.market import clock
-from epf_cli.market.blocks import in_peak_hours
+from epf_cli.market.auction import in_peak_hours
 from epf_cli.market.zones import Market
 from epf_cli.models.table import ModelChoice
 from epf_cli.reports.combination import combination_lines

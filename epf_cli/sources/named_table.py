@@ -14,7 +14,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Discriminator, Tag, model_validator
 
-from epf_cli.cache.section import Section
+from epf_cli.cache.settings import SettingsTable
 from epf_cli.errors import BadInputError
 from epf_cli.market.choices import DateOrder
 from epf_cli.sources.options import MissingOptionError, ReadOptions, Stamps, merged, parsed_options
@@ -33,7 +33,7 @@ def _as_list(given: Any) -> Any:
 Repeatable = Annotated[list[str] | None, BeforeValidator(_as_list)]
 
 
-class NamedTable(Section):
+class NamedTable(SettingsTable):
     """The keys after `file` are the command line's options."""
 
     file: str

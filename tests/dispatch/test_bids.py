@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.stats import norm
 
-from epf_cli.cache.exchange import Exchange
+from epf_cli.cache.settings import Exchange
 from epf_cli.dispatch.battery import Battery
 from epf_cli.dispatch.chp import Chp
 from epf_cli.dispatch.costs import Cost

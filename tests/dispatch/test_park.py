@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from epf_cli.cache.exchange import Exchange
+from epf_cli.cache.settings import Exchange
 from epf_cli.dispatch.blocks import is_unbroken
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import Renewable
