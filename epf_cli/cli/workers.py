@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _PANEL = "Where to compute"
 _MOST_JOBS, _MOST_JOBS_A_CORE = 256, 2
-_SECONDS_BETWEEN_LINES = 20.0
+SECONDS_BETWEEN_LINES = 20.0
 _ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})")
 
 Jobs = Annotated[
@@ -65,7 +65,7 @@ def logged_progress(steps: Sequence[T], description: str) -> Iterator[T]:
         typer.echo(f"{description}: {done:,} of {len(steps):,} done.", err=True)
 
     def keep_saying() -> None:
-        while not finished.wait(_SECONDS_BETWEEN_LINES):
+        while not finished.wait(SECONDS_BETWEEN_LINES):
             say()
 
     say()

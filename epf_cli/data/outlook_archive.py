@@ -33,7 +33,7 @@ _RUNS_CARRIED_OVER = 4
 
 
 @dataclass(frozen=True)
-class _Verdict:
+class _RunVerdict:
     """What validation found in one run. It is kept when the part is dropped, so that it is done once."""
 
     doubted: tuple[np.ndarray, ...]
@@ -117,7 +117,7 @@ class OutlookArchive:
             self._starts.append(len(self.issued))
             self._last_hours.append(clock.hour_number(keys["time"].max()))
         self._unpacked: LRUCache[int, list[Run]] = LRUCache(_PARTS_UNPACKED)
-        self._verdicts: dict[int, list[_Verdict]] = {}
+        self._verdicts: dict[int, list[_RunVerdict]] = {}
         self._last_runs: dict[int, list[tuple[datetime, Hours, Floats]]] = {}
         self._fingerprints: dict[int, str] = {0: ""}
         self._stitched: dict[int, tuple[int, NDArray[np.float64]]] = {}
@@ -220,7 +220,7 @@ class OutlookArchive:
                 self._unpacked[part].append(Run(issued, hours, values, verdict.doubts))
         return self._unpacked[part]
 
-    def _judged(self, part: int, runs: list[tuple[datetime, Hours, Floats]]) -> list[_Verdict]:
+    def _judged(self, part: int, runs: list[tuple[datetime, Hours, Floats]]) -> list[_RunVerdict]:
         judge, verdicts = OutlookJudge(self.columns, self._observed, self._vouched), []
         # The first runs are judged against the last ones of the part before.
         if part and part - 1 not in self._last_runs:
@@ -231,7 +231,7 @@ class OutlookArchive:
             values, doubts = judge.verdict(issued, hours, stored)
             gaps = np.isnan(values)
             doubted = np.nonzero(gaps & ~np.isnan(stored) if doubts else gaps[:0])
-            verdicts.append(_Verdict(doubted, doubts, tuple(compress(self.columns, (~gaps).sum(axis=0)))))
+            verdicts.append(_RunVerdict(doubted, doubts, tuple(compress(self.columns, (~gaps).sum(axis=0)))))
         return verdicts
 
     def _as_stored(self, part: int) -> list[tuple[datetime, Hours, Floats]]:

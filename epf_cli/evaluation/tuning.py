@@ -95,7 +95,7 @@ def search(
     _require_prices(data, weeks, candidates)
     # Week by week: the preprocessing is then shared, and the pace is even enough to tell the time left.
     runs = [
-        _Run(week, trial, choice)
+        _TrialWeek(week, trial, choice)
         for week in weeks
         for choices in candidates.values()
         for trial, choice in choices.items()
@@ -112,7 +112,7 @@ def search(
     order = {name: place for place, name in enumerate(candidates)}
     runs.sort(key=lambda run: (order[run.choice.name], run.week.scenario or 0, run.trial))
     forecasts = [run.forecast(data) for run in runs]
-    trials = _trials_table(pd.DataFrame(map(_Run.row, runs, forecasts)))
+    trials = _trials_table(pd.DataFrame(map(_TrialWeek.row, runs, forecasts)))
     if not trials["winner"].any():
         raise EpfError(f"No trial succeeded. {trials['error'].dropna().iloc[0]}")
     newest = max((week for week in weeks if week.fold != _SCENARIO_FOLD), key=lambda week: week.end)
@@ -157,7 +157,7 @@ def table_one(study: Study) -> pd.DataFrame:
 
 
 @dataclass
-class _Run:
+class _TrialWeek:
     """One configuration on one week."""
 
     week: Week

@@ -21,7 +21,7 @@ Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_WAIT_SECONDS = 20
+WAIT_SECONDS = 20
 # Forecasts make many small objects and hardly any cycles, so a worker seldom needs to look for garbage.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _resident = threading.local()
@@ -84,7 +84,7 @@ def _on_cores(jobs: int, name: str, parcel: np.ndarray, tasks: Sequence[Any]) ->
     # joblib replaces a worker that has idled, or has grown by loading TensorFlow. No task is lost by that.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given", UserWarning)
     # Workers outlive a parent that is killed, until they have been idle for so long.
-    with parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=_WAIT_SECONDS):
+    with parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=WAIT_SECONDS):
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
     try:
         yield from parallel(delayed(_work)(name, parcel, *numbered) for numbered in enumerate(tasks))
@@ -116,12 +116,12 @@ def _connected(address: str) -> Iterator[Any]:
             '--scheduler needs Dask. In a clone of epf, run: pip install ".[cluster]"'
         ) from None
     try:
-        client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=WAIT_SECONDS, set_as_default=False)
     except OSError:
         raise EpfError(f"No Dask scheduler answers at {address}. Start one with: dask scheduler") from None
     with client:
         try:
-            client.wait_for_workers(1, _WAIT_SECONDS)
+            client.wait_for_workers(1, WAIT_SECONDS)
         except TimeoutError:
             raise EpfError(f"{address} has no workers. Start one with: dask worker {address}") from None
         for worker, version in client.run(_version, on_error="return").items():

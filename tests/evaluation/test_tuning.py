@@ -267,7 +267,7 @@ def test_jobs_have_a_limit_and_are_at_most_two_a_core(market):
 
 def test_off_a_terminal_a_search_says_how_far_it_is_also_during_a_long_trial(market, monkeypatch):
     assert "Trials: 0 of 6 done." in market(*knn(market)).stderr
-    monkeypatch.setattr(cli_workers, "_SECONDS_BETWEEN_LINES", 0.001)
+    monkeypatch.setattr(cli_workers, "SECONDS_BETWEEN_LINES", 0.001)
     said = threading.Event()
     monkeypatch.setattr(cli_workers.typer, "echo", lambda line, err: "1 of 2" in line and said.set())
     for step in cli_workers.logged_progress(["quick", "long"], "Trials"):
@@ -345,7 +345,7 @@ def test_a_cluster_that_shares_no_disk_gives_the_same_trials_and_backtests(marke
 
 
 def test_a_scheduler_that_is_mistyped_absent_or_idle_gives_a_message(market, scheduler, monkeypatch):
-    monkeypatch.setattr(workers, "_WAIT_SECONDS", 1)
+    monkeypatch.setattr(workers, "WAIT_SECONDS", 1)
     assert "not an address" in market.refusal(*knn(market, where=("--scheduler", "http://127.0.0.1")))
     for address, message in ((scheduler, "has no workers"), ("tcp://127.0.0.1:1", "No Dask scheduler")):
         assert message in market(*knn(market, where=("--scheduler", address)), exit_code=1).stderr
