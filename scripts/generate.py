@@ -11,7 +11,8 @@ import typer
 from typer.completion import get_completion_script
 
 from epf_cli.cli.app import app
-from epf_cli.cli.model_options import MODELS, OWN_MODEL
+from epf_cli.cli.model_options import OWN_MODEL
+from epf_cli.models.table import MODELS
 
 ROOT = Path(__file__).parent.parent
 SCRIPTS = {"bash": "epf.bash", "zsh": "epf.zsh", "fish": "epf.fish", "powershell": "epf.ps1"}
@@ -27,8 +28,8 @@ _INTRODUCTION = """\
 _COMPLETION = """\
 ## Completion
 
-`epf --install-completion` makes Tab complete commands, options, markets, models and sources. To set that up by hand,
-have bash, zsh (after `compinit`), fish or PowerShell load its file in `completions/` when it starts."""
+`epf --install-completion` makes Tab complete commands, options, markets, models and sources. To set that
+up by hand, have bash, zsh (after `compinit`), fish or PowerShell load its file in `completions/` at start."""
 
 
 def generated() -> dict[Path, str]:
@@ -55,13 +56,13 @@ def _page() -> str:
     parts += [
         _table(common),
         "## Shared options",
-        "Each command below names those that it takes.",
+        "Several commands take these.",
         _table(shared),
     ]
     for name, command in commands.items():
         parts += [f"## `epf {name}`", command.help]
         if rows := [row for row in own[name] if row not in shared]:
-            parts.append(_table(rows))
+            parts.append(_table(rows) if len(rows) > 1 else "`{}`: {}".format(*rows[0]))
         flags = [f"`{_FLAG.search(row[0])[0]}`" for row in own[name] if row in shared]
         if name in read_tables:
             flags.append("[table options](import.md#options)")

@@ -55,16 +55,14 @@ def command(
     ] = None,
     hand_in: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.xlsx", help="Write them as an exchange's entry forms have them."),
+        typer.Option(metavar="FILE.xlsx", help="Write them for an exchange's entry forms."),
     ] = None,
     book: Annotated[
         bool,
-        typer.Option(
-            "--book", help="Record them as the bids that you submit. The next state follows from them."
-        ),
+        typer.Option("--book", help="Record them as submitted, so that the state carries over."),
     ] = False,
     orders: Annotated[
-        Orders | None, typer.Option(help="limit bids without blocks. By default, as each asset's file says.")
+        Orders | None, typer.Option(help="Overrides the kind of order in each asset's file.")
     ] = None,
     maintenance: Annotated[
         int | None,
@@ -105,8 +103,7 @@ def command(
 ) -> None:
     """Schedule assets on the forecast, with their margin and risk, and write their bids.
 
-    With --from and --to, replay those days, and show how much of the perfect-foresight margin each model or
-    vendor earned.
+    With --from and --to, replay those days, and show what each model would have earned.
     """
     first_day, last_day = options.day(first, "--from"), options.day(last, "--to")
     models, replaying = typed_list(model or ""), bool(first_day or last_day)

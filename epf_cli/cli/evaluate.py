@@ -84,14 +84,10 @@ def command(
         list[Path] | None,
         typer.Option(metavar="FILE|DIR", help="A vendor's forecasts, to score beside ours. May be repeated."),
     ] = None,
-    live: Annotated[
-        bool, typer.Option("--live", help="Score the archived forecasts, as they were issued, instead.")
-    ] = False,
+    live: Annotated[bool, typer.Option("--live", help="Score your archived forecasts instead.")] = False,
     products: Annotated[
         bool,
-        typer.Option(
-            "--products", help="Score the products instead and, with --market DE,FR, their spreads."
-        ),
+        typer.Option("--products", help="Score the products and spreads instead."),
     ] = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -100,9 +96,8 @@ def command(
 ) -> None:
     """Backtest models on past days, and score them.
 
-    --from and --to bound each forecast's first day. The default is the last four weeks that can be scored or,
-    with --compare or --live, all the days of the vendor or the archive. --market DE,FR scores each market,
-    and all of them pooled.
+    --from and --to bound each forecast's first day. The default is the last four weeks that can be scored.
+    With --compare or --live, it is all the days that those forecasts cover.
     """
     typed, left_out = typed_list(model) or [model], typed_list(without)
     names = list(dict.fromkeys(model_name(name) for name in typed if name.lower() != _EXAA))

@@ -69,9 +69,7 @@ def command(
     ] = None,
     on_alert: Annotated[
         str | None,
-        typer.Option(
-            envvar="EPF_ON_ALERT", metavar="COMMAND", help="Is given the alerts, as JSON on its input."
-        ),
+        typer.Option(envvar="EPF_ON_ALERT", metavar="COMMAND", help="Run this when an alert fires."),
     ] = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Print nothing unless there is trouble.")

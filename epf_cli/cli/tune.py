@@ -37,10 +37,7 @@ def command(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Search for a model's best settings, on the latest weeks or on those before a scenario.
-
-    An interrupted search resumes. Forecasts change only with --save.
-    """
+    """Search for a model's best settings. Forecasts change only with --save."""
     from epf_cli.papers.scenario.weeks import PAPER_SCORES, scenario_number
 
     typed = (
