@@ -10,7 +10,7 @@ def test_the_script_makes_the_bundled_sample(tmp_path):
         read = pd.read_csv if made.suffix == ".csv" else pd.read_parquet
         # Another processor may round a last digit the other way.
         pd.testing.assert_frame_equal(read(made), read(SAMPLE / made.name), atol=1.01, rtol=0)
-    assert len(list(tmp_path.iterdir())) == 5
+    assert len(list(tmp_path.iterdir())) == 6
     assert sum(path.stat().st_size for path in SAMPLE.iterdir()) < 3_000_000
 
 

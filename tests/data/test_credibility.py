@@ -473,6 +473,15 @@ def test_a_shock_that_lifts_every_price_from_midnight_passes(morning):
     assert doubts_in(table) == ()
 
 
+def test_a_day_that_falls_below_zero_at_midnight_passes_if_it_keeps_its_shape():
+    table = prices("2026-01-10", "2026-02-11").set_index("time")
+    midnight = at("2026-02-11")
+    before, after = table["price"][:midnight].iloc[-2:]
+    table[midnight:] = (table[midnight:] - before - after).round(2)
+    assert table["price"][midnight] == -before
+    assert doubts_in(table) == ()
+
+
 def test_a_load_that_repeats_the_fault_of_its_forecast_is_set_aside_too(morning):
     table = morning.hourly[["load"]].assign(load_forecast=morning.hourly["load"])
     table[at("2025-09-03") : at("2025-09-03 23:00")] *= 0.6

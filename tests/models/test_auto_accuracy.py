@@ -10,12 +10,12 @@ import epf_cli
 
 # Each stretch lies between two of auto's full refits, which keeps it quick. Outlooks are simulated.
 STRETCHES = {
-    "history": ("DE", {"DE": ["de/market"]}, 25.384, 7.708),
+    "history": ("DE", {"DE": ["de/market"]}, 25.339, 7.687),
     "outlook and EXAA": (
         "DE",
         {"DE": ["de/market", "de/weather", "de/exaa", "de/outlook_simulated"]},
-        19.469,
-        6.015,
+        19.795,
+        6.125,
     ),
     "neighbours": (
         "NL",
@@ -23,8 +23,8 @@ STRETCHES = {
             zone: [f"europe/{zone}", f"europe/{zone}_outlook_simulated"]
             for zone in ("NL", "BE", "DE", "DK1", "NO2")
         },
-        18.690,
-        5.486,
+        18.618,
+        5.480,
     ),
 }
 

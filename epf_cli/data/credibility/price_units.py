@@ -169,7 +169,10 @@ def _fits_in_once_divided(day: Floats, factor: float, last: float, recent: Float
         abs(first), abs(last)
     )
     if factor < 0:
-        return follows_on or mismatch(-day) < _MISMATCH_WITHOUT_A_STEP
+        # A day that is really below zero still has its peaks where the other days have theirs.
+        usual_shape = np.nansum(recent - np.nanmean(recent, axis=1, keepdims=True), axis=0)
+        is_upside_down = np.nansum((day - np.nanmean(day)) * usual_shape) < 0
+        return bool(is_upside_down and follows_on) or mismatch(-day) < _MISMATCH_WITHOUT_A_STEP
     beyond = recent_sizes.min() / size if factor < 1 else size / recent_sizes.max()
     if beyond <= _BEYOND_RECENT:
         return False
