@@ -16,8 +16,7 @@ from epf_cli.data.credibility.case import Vouched
 from epf_cli.data.credibility.judge import Judge
 from epf_cli.data.outlook_archive import OutlookArchive, Part, TablePart
 from epf_cli.data.publication import Daily
-from epf_cli.data.stored import NO_END as NO_END
-from epf_cli.data.stored import StoredValues
+from epf_cli.data.stored import NO_END, StoredValues
 from epf_cli.data.vendors import VendorArchive
 from epf_cli.errors import BadInputError, unknown_name
 from epf_cli.market import clock

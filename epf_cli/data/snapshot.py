@@ -8,7 +8,8 @@ from functools import cached_property
 from epf_cli.data.availability import Arrival, Policy
 from epf_cli.data.catalogue import Kind
 from epf_cli.data.column import CredibleColumn
-from epf_cli.data.dataset import NO_END, MarketData
+from epf_cli.data.dataset import MarketData
+from epf_cli.data.stored import NO_END
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,11 @@ import numpy as np
 from epf_cli.data.availability import Arrival, Policy, ScenarioPolicy
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.data.column import Doubt, Floats
-from epf_cli.data.dataset import NO_END, MarketData
+from epf_cli.data.dataset import MarketData
 from epf_cli.data.inputs import PRICE, Input
 from epf_cli.data.outlook_archive import Outlook
 from epf_cli.data.snapshot import Snapshot
+from epf_cli.data.stored import NO_END
 from epf_cli.data.vendors import VendorRun
 from epf_cli.market import auction, clock
 from epf_cli.market.choices import Inputs
