@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from epf_cli.data.availability import Publication
 from epf_cli.data.catalogue import FUELS, kind_of, schedule_of
-from epf_cli.data.column import Column, CredibleColumn, Doubt
+from epf_cli.data.column import Column, Doubt
 from epf_cli.data.column import Floats as Floats
 from epf_cli.data.credibility.case import Vouched
 from epf_cli.data.credibility.judge import Judge
@@ -131,10 +131,13 @@ class MarketData:
     def _second_opinion(self, name: str, moment: datetime | None = None, end: int = NO_END) -> Column | None:
         return self.stored.second_opinion(name, moment, end) if self.stored else None
 
-    def credible_columns(
-        self, moment: datetime | None, ends: Mapping[str, int]
-    ) -> tuple[dict[str, CredibleColumn], Collection[str]]:
-        """Some columns as they appeared at a moment at which each was due up to its hour in `ends`.
+    def _second_opinion_as_of(
+        self, moment: datetime | None, ends: Mapping[str, int], name: str
+    ) -> Column | None:
+        return self._second_opinion(name, moment, ends[name])
+
+    def judge_as_of(self, moment: datetime | None, ends: Mapping[str, int]) -> tuple[Judge, Collection[str]]:
+        """A judge of some columns as they stood at a moment, when each was due up to its hour in `ends`.
 
         Versions count as far as they had come by then. Without a moment, the latest do. The second result
         names the columns that the record of versions had to put together: they hold just what had come.
@@ -144,11 +147,8 @@ class MarketData:
             versions = {name: self.stored.as_of(name, moment, end) for name, end in ends.items()}
             recorded = {name: column for name, column in versions.items() if column is not None}
         if recorded:
-            judge = judge.with_columns(recorded, lambda name: self._second_opinion(name, moment, ends[name]))
-        columns = {
-            name: judge.credible(name, NO_END if name in recorded else end) for name, end in ends.items()
-        }
-        return columns, recorded.keys()
+            judge = judge.with_columns(recorded, partial(self._second_opinion_as_of, moment, ends))
+        return judge, recorded.keys()
 
     def doubts(self, column: str) -> tuple[Doubt, ...]:
         """As all that is now held shows them."""
@@ -187,15 +187,15 @@ class MarketData:
         parts = self.outlooks
         if isinstance(parts, pd.DataFrame):
             parts = [TablePart(parts)] if len(parts) else []
-        return OutlookArchive(parts, self._recently_observed, self.vouched, self.left_out)
+        return OutlookArchive(parts, self.recently_observed, self.vouched, self.left_out)
 
     @property
     def outlook_columns(self) -> tuple[str, ...]:
         return self.archive.columns
 
-    def _recently_observed(self, column: str, moment: datetime) -> Floats:
-        """The credible values that were out by a moment. Only weekly means count, so revisions do not."""
+    def recently_observed(self, column: str, moment: datetime, judge: Judge | None = None) -> Floats:
+        """The credible values that were due by a moment: the latest versions, or those that `judge` has."""
         if column not in self.hourly:
             return np.empty(0)
         end = self.publications[column].schedule.end(moment, self.market.timezone)
-        return self._judge.credible(column, end).at(np.arange(end - 24 * _CLIMATE_DAYS, end), end)
+        return (judge or self._judge).credible(column, end).at(np.arange(end - 24 * _CLIMATE_DAYS, end), end)

@@ -7,6 +7,7 @@ which in the cache are months. A part is unpacked and validated only when one of
 import hashlib
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -116,15 +117,28 @@ class OutlookArchive:
             self.issued += sorted(keys["issued"].unique().to_pydatetime())
             self._starts.append(len(self.issued))
             self._last_hours.append(clock.hour_number(keys["time"].max()))
+        self._last_runs: dict[int, list[tuple[datetime, Hours, Floats]]] = {}
+        self._copied: tuple[OutlookArchive, datetime] | None = None
+        self._forget_verdicts()
+
+    def _forget_verdicts(self) -> None:
         self._unpacked: LRUCache[int, list[Run]] = LRUCache(_PARTS_UNPACKED)
         self._verdicts: dict[int, list[_RunVerdict]] = {}
-        self._last_runs: dict[int, list[tuple[datetime, Hours, Floats]]] = {}
+        # By part, what its validation asked `_observed` for.
+        self._asked: dict[int, list[tuple[str, datetime]]] = {}
         self._fingerprints: dict[int, str] = {0: ""}
         self._stitched: dict[int, tuple[int, NDArray[np.float64]]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers are sent the packed parts."""
         return self.__dict__ | {"_unpacked": LRUCache(_PARTS_UNPACKED)}
+
+    def judged_by(self, observed: Observed, until: datetime) -> "OutlookArchive":
+        """The same runs, validated against other versions of what was observed. Read none after `until`."""
+        other = copy(self)
+        other._observed, other._copied = observed, (self, until)
+        other._forget_verdicts()
+        return other
 
     def issued_by(self, instant: datetime) -> int:
         return bisect_right(self.issued, instant)
@@ -204,12 +218,14 @@ class OutlookArchive:
 
     @cached_property
     def _digests(self) -> list[bytes]:
-        return [part.digest() for part in self._parts[:-1]]
+        return self._copied[0]._digests if self._copied else [part.digest() for part in self._parts[:-1]]
 
     def _part_of(self, number: int) -> int:
         return bisect_right(self._starts, number) - 1
 
     def _runs(self, part: int) -> list[Run]:
+        if part not in self._unpacked and (original := self._original_that_agrees(part)):
+            self._unpacked[part], self._verdicts[part] = original._runs(part), original._verdicts[part]
         if part not in self._unpacked:
             runs = self._as_stored(part)
             if part not in self._verdicts:
@@ -220,8 +236,28 @@ class OutlookArchive:
                 self._unpacked[part].append(Run(issued, hours, values, verdict.doubts))
         return self._unpacked[part]
 
+    def _original_that_agrees(self, part: int) -> "OutlookArchive | None":
+        """A backtest may make a copy for each forecast, and most parts need not be validated again for it."""
+        if self._copied is None:
+            return None
+        original, until = self._copied
+        if part not in original._verdicts:
+            original._runs(part)
+        agrees = all(
+            np.array_equal(self._observed(name, issued), original._observed(name, issued), equal_nan=True)
+            for name, issued in original._asked[part]
+            if issued <= until
+        )
+        return original if agrees else None
+
     def _judged(self, part: int, runs: list[tuple[datetime, Hours, Floats]]) -> list[_RunVerdict]:
-        judge, verdicts = OutlookJudge(self.columns, self._observed, self._vouched), []
+        asked = self._asked[part] = []
+
+        def observed(name: str, issued: datetime) -> Floats:
+            asked.append((name, issued))
+            return self._observed(name, issued)
+
+        judge, verdicts = OutlookJudge(self.columns, observed, self._vouched), []
         # The first runs are judged against the last ones of the part before.
         if part and part - 1 not in self._last_runs:
             self._as_stored(part - 1)

@@ -6,9 +6,11 @@ from datetime import date, datetime
 from functools import cached_property
 
 from epf_cli.data.availability import Arrival, Policy
-from epf_cli.data.catalogue import Kind
-from epf_cli.data.column import CredibleColumn
+from epf_cli.data.catalogue import FORECAST_OF, Kind
+from epf_cli.data.column import CredibleColumn, Floats
+from epf_cli.data.credibility.judge import Judge
 from epf_cli.data.dataset import MarketData
+from epf_cli.data.outlook_archive import OutlookArchive
 from epf_cli.data.stored import NO_END
 
 
@@ -21,6 +23,7 @@ class Snapshot:
     first_day: date
     policy: Policy
     _columns: dict[str, CredibleColumn] = field(default_factory=dict, init=False, repr=False)
+    _judges: dict[str, Judge] = field(default_factory=dict, init=False, repr=False)
     _as_recorded: set[str] = field(default_factory=set, init=False, repr=False)
 
     @cached_property
@@ -29,6 +32,15 @@ class Snapshot:
             zone: Snapshot(data, self.issued, self.first_day, self.policy)
             for zone, data in self.data.neighbours.items()
         }
+
+    @cached_property
+    def archive(self) -> OutlookArchive:
+        """Outlooks are validated against what was observed, and a later revision of that must not count."""
+        archive = self.data.archive
+        evidence = {*archive.columns, *map(FORECAST_OF.get, archive.columns)}
+        if any(self.is_as_recorded(name) for name in self.data.publications if name in evidence):
+            return archive.judged_by(self._recently_observed, self.issued)
+        return archive
 
     def column(self, name: str) -> CredibleColumn:
         if name not in self._columns:
@@ -39,6 +51,11 @@ class Snapshot:
         """Whether a column holds exactly what the record says had come, which is not what was scheduled."""
         self.column(name)
         return name in self._as_recorded
+
+    def _recently_observed(self, name: str, moment: datetime) -> Floats:
+        if name in self.data.publications:
+            self.column(name)
+        return self.data.recently_observed(name, moment, self._judges.get(name))
 
     def _is_price(self, name: str) -> bool:
         return self.data.publications[name].kind in (Kind.PRICE, Kind.EXAA)
@@ -53,8 +70,8 @@ class Snapshot:
             for name, publication in data.publications.items()
             if self._is_price(name) == prices
         }
-        columns, as_recorded = data.credible_columns(
-            None if arrival is Arrival.SCHEDULED else self.issued, ends
-        )
-        self._columns.update(columns)
+        judge, as_recorded = data.judge_as_of(None if arrival is Arrival.SCHEDULED else self.issued, ends)
+        for name, end in ends.items():
+            self._columns[name] = judge.credible(name, NO_END if name in as_recorded else end)
+            self._judges[name] = judge
         self._as_recorded.update(as_recorded)

@@ -68,7 +68,8 @@ class Timeline:
         for zone in _zones(view):
             snapshot, runs = zone._snapshot, zone._runs
             values = sum(snapshot.column(name).hash_before(zone._end(name)) for name in zone._held)
-            parts.append(f"{values} {len(runs)} {snapshot.data.archive.fingerprint(runs.stop)}")
+            outlooks = snapshot.archive.fingerprint(runs.stop) if runs.stop else ""
+            parts.append(f"{values} {len(runs)} {outlooks}")
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
     @cached_property

@@ -159,7 +159,7 @@ class View:
 
     def outlook(self, hours: Hours) -> Outlook:
         """For each hour, the newest outlook. With hindsight, the observed weather stands in."""
-        outlook = self._snapshot.data.archive.newest_values(self._runs, self._outlook_columns, hours)
+        outlook = self._snapshot.archive.newest_values(self._runs, self._outlook_columns, hours)
         if self.inputs is Inputs.OBSERVED_WEATHER:
             for name in self.columns:
                 if kind_of(name) is Kind.WEATHER:
@@ -173,7 +173,7 @@ class View:
         The columns are on a new first axis.
         """
         values = np.array([self.at(column, hours) for column in columns]).reshape(-1, *hours.shape)
-        archive, archived = self._snapshot.data.archive, set(columns).intersection(self._outlook_columns)
+        archive, archived = self._snapshot.archive, set(columns).intersection(self._outlook_columns)
         if newest := archive.newest_issue(range(self._runs.stop), archived):
             rows = [row for row, column in enumerate(columns) if column in archived]
             gaps = np.isnan(values[rows]).any(axis=0) & (hours <= clock.hour_number(newest))
@@ -200,8 +200,9 @@ class View:
         for name in self._held:
             end, doubts = self._end(name), self._snapshot.column(name).doubts
             found += [replace(doubt, end=min(doubt.end, end)) for doubt in doubts if doubt.start < end]
-        for run in map(self._snapshot.data.archive.run, self._runs):
-            found += [doubt for doubt in run.doubts if doubt.column in self._outlook_columns]
+        for number in self._runs:
+            doubts = self._snapshot.archive.run(number).doubts
+            found += [doubt for doubt in doubts if doubt.column in self._outlook_columns]
         return tuple(found)
 
     @cached_property
@@ -299,7 +300,7 @@ def hours_overdue(view: View, column: str) -> int | None:
 
 def last_outlook_issued(view: View, columns: Collection[str], within: timedelta) -> datetime | None:
     """When the newest outlook of any of these columns came, if one came within this time."""
-    archive = view._snapshot.data.archive
+    archive = view._snapshot.archive
     wanted = set(columns).intersection(view._outlook_columns)
     return archive.newest_issue(range(archive.issued_by(view.issued - within), view._runs.stop), wanted)
 

@@ -6,18 +6,21 @@ from datetime import timedelta
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epf_cli.cache import outlook_months
-from epf_cli.cache.batch import Batch, Resolution
+from epf_cli.cache.batch import AVAILABLE_AT, Batch, Resolution
 from epf_cli.cache.folder import Cache
-from epf_cli.cache.prepared import load
+from epf_cli.cache.prepared import dataset_of, load
 from epf_cli.cache.store import Store
 from epf_cli.data.inputs import Input
 from epf_cli.data.timeline import Timeline
 from epf_cli.data.view import published_at
 from epf_cli.market import clock
+from epf_cli.market.zones import ZONES
+from tests.data.support import assert_show_the_same
 from tests.support import prices
 
 COLUMNS = ["east__wind_speed", "west__wind_speed"]
@@ -92,3 +95,28 @@ def test_a_view_unpacks_only_the_months_that_it_reads(tmp_path, monkeypatch):
     assert known.outlook(HOURS).values
     # A month's first outlooks are judged against the last ones of the month before.
     assert unpacked == ["2024-03", "2024-02"]
+
+
+@pytest.mark.parametrize("factors", [(1, 0.1), (0.1, 1)], ids=["revised to wrong", "revised to right"])
+def test_a_later_revision_of_the_weather_changes_no_verdict_on_an_outlook(factors):
+    """Outlooks that overlap so little are validated against the observed weather alone."""
+    market, random, name = ZONES["DE"], np.random.default_rng(0), COLUMNS[0]
+    times = pd.date_range("2024-01-01", "2024-03-31", freq="h", tz="UTC", unit="us", name="time")
+    wind = pd.DataFrame({name: random.uniform(6, 10, len(times))}, times)
+    issued = times[::24].repeat(48)
+    ahead = issued + np.tile(pd.timedelta_range("1h", periods=48, freq="h", unit="us"), len(issued) // 48)
+    index = pd.MultiIndex.from_arrays([issued, ahead], names=["issued", "time"])
+    expected = pd.DataFrame({name: random.uniform(6, 10, len(index))}, index)
+    revision = pd.concat({pd.Timestamp("2024-05-01T00:00Z"): wind * factors[1]}, names=[AVAILABLE_AT])
+    tables = prices("2024-01-01", "2024-03-31").set_index("time"), expected, wind * factors[0], revision
+    batches = [Batch("import", Resolution.HOUR, table) for table in tables]
+
+    first, revised = dataset_of(market, batches[:-1]), dataset_of(market, batches)
+    for moment in pd.to_datetime(["2024-02-20T10:30Z", "2024-03-20T10:30Z"]):
+        then, again = published_at(first, moment), published_at(revised, moment)
+        assert bool(then.doubts) == (factors[0] != 1)
+        assert then.doubts == again.doubts
+        assert_show_the_same(then, again)
+        timelines = (Timeline(view, [Input(name, is_outlook=True)]) for view in (then, again))
+        assert len({timeline.fingerprint(then.first_day) for timeline in timelines}) == 1
+    assert revised.archive.run(60).doubts != first.archive.run(60).doubts
