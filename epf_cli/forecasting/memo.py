@@ -163,7 +163,8 @@ class SavedMemo(Memo):
 def code_version() -> str:
     """A hash of what makes the numbers: the code, its fitted constants, Python and the libraries."""
     package, digest = Path(epf_cli.__file__).parent, hashlib.sha256(sys.version.encode())
-    for folder in ("market", "data", "features", "models", "papers", "forecasting", "evaluation"):
+    # The cache's code counts too, since packed outlooks are keyed by their bytes, and it unpacks them.
+    for folder in ("market", "data", "cache", "features", "models", "papers", "forecasting", "evaluation"):
         for path in sorted((package / folder).rglob("*")):
             if path.is_file() and path.suffix != ".pyc":
                 digest.update(path.read_bytes())

@@ -46,6 +46,14 @@ def test_refitted_constants(is_reused, tmp_path, monkeypatch):
     assert not is_reused()
 
 
+def test_other_code_for_unpacking_outlooks(is_reused, tmp_path, monkeypatch):
+    (tmp_path / "package/cache").mkdir(parents=True)
+    monkeypatch.setattr(epf_cli, "__file__", str(tmp_path / "package/__init__.py"))
+    assert (is_reused(), is_reused()) == (False, True)
+    (tmp_path / "package/cache/outlook_months.py").write_text("changed = True")
+    assert not is_reused()
+
+
 def test_other_weights_in_the_same_folder(epf, tmp_path, monkeypatch):
     pipeline, weights = chronos_stand_in.install(monkeypatch), tmp_path / "weights/model.safetensors"
     weights.parent.mkdir()
