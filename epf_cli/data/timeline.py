@@ -41,6 +41,8 @@ class Timeline:
             (zone.market.name, column, days)
             for zone in _zones(self.today)
             for column, days in days_early(zone, self.issue_time).items()
+            # Today's first day may have most of its prices, but a past day must not see what it forecasts.
+            if zone is not self.today or column != "price"
         )
         self._policy = replace(
             view._policy, arrival=Arrival.SCHEDULED, days_early=early, outlook_age_days=outlook_age_days
@@ -106,11 +108,13 @@ def days_early(view: View, issue_time: IssueTime) -> dict[str, int]:
         publication = data.publications[name]
         if isinstance(publication.schedule, Daily) and publication.schedule.days_before > 0:
             due = view._policy.end(publication, view.market, moment, view.first_day)
-            reach = (last_hour(view, name) or 0) + 1 + MOST_HOURS_MISSING
+            held = (last_hour(view, name) or 0) + 1
+            reach = held + MOST_HOURS_MISSING
             due_day, reached_day = (clock.market_day(clock.hour_start(end), timezone) for end in (due, reach))
             ahead = (min(reached_day, view.first_day + DAY) - due_day).days
             behind = (due_day - max(reached_day, view.first_day)).days
-            if ahead > 0:
+            # A scenario's cut may lie just before midnight, and then nothing has come early.
+            if ahead > 0 and held > due:
                 early[name] = ahead
             elif behind > 0 and name in data.declared:
                 early[name] = -behind

@@ -9,6 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from epf_cli.cache.batch import Batch, Resolution
+from epf_cli.cache.prepared import dataset_of
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import arrived, cut_at, last_hour, published_at
 from epf_cli.forecasting.issue import issue
@@ -272,3 +274,36 @@ def test_a_scenario_sees_nothing_from_its_first_instant_on(data):
 def test_hindsight_widens_only_what_it_names(data, inputs, column, last):
     known = published_at(data, datetime(2025, 10, 22, 9, 30, tzinfo=UTC), inputs)
     assert clock.hour_start(last_hour(known, column)) == pd.Timestamp(last, tz=ZONE)
+
+
+def test_no_earlier_view_has_the_prices_of_its_own_first_day(data):
+    """A day that lacks only its last hours is still to be forecast, and must not count as come early."""
+    issued = pd.Timestamp("2025-09-19 15:00", tz=ZONE)
+    hourly = data.hourly[: pd.Timestamp("2025-09-20 21:00", tz=ZONE).tz_convert("UTC")]
+    known = published_at(MarketData(data.market, hourly), issued)
+    assert known.first_day == date(2025, 9, 20)
+    earlier = days_earlier(known, 3)
+    assert last_hour(earlier, "price") < earlier.start
+
+
+def test_the_earlier_views_of_a_cut_in_the_evening_end_at_their_own_cut(data):
+    earlier = days_earlier(cut_at(data, pd.Timestamp("2025-09-20 21:00", tz=ZONE)), 3)
+    assert max(last_hour(earlier, name) for name in earlier.columns) == earlier.start - 1
+
+
+def test_a_second_source_stands_in_until_its_own_fault_is_evident():
+    """Its feed freezes while the first source is out. Three equal hours do not yet show that."""
+    times = pd.date_range("2025-03-01", periods=24 * 20, freq="h", tz="UTC", unit="us", name="time")
+    load = pd.DataFrame({"load": np.random.default_rng(0).uniform(50_000, 60_000, len(times))}, times)
+    first, gap = load.copy(), slice(400, 412)
+    first.iloc[gap] = -5
+
+    def shown(frozen_hours):
+        second = load.copy()
+        second.iloc[gap.start : gap.start + frozen_hours] = 55_555
+        batches = [Batch("entsoe", Resolution.HOUR, first), Batch("smard", Resolution.HOUR, second)]
+        data = dataset_of(ZONES["DE"], batches)
+        return [cut_at(data, times[end]).at("load", clock.hour_numbers(times[400:403])) for end in (403, 420)]
+
+    np.testing.assert_equal(shown(3), [[55_555] * 3, [55_555] * 3])
+    np.testing.assert_equal(shown(12), [[55_555] * 3, [np.nan] * 3])

@@ -1,6 +1,6 @@
 """Validating a zone's series: applying each quantity's rules, then asking a second source and the user."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,7 +57,8 @@ SecondSource = Callable[[str], Column | None]
 class _Verdict:
     findings: tuple[Finding, ...]
     replacement: Column | None = None
-    """The column with the second source's credible values in place of the doubted ones."""
+    """The column with the second source's values in place of the doubted ones."""
+    replacement_findings: tuple[Finding, ...] = ()
 
 
 class Judge:
@@ -79,7 +80,7 @@ class Judge:
         self._market, self._first_hour, self.columns = market, first_hour, columns
         self._vouched, self._second_source, self._declared = vouched, second_source, declared
         self._verdicts: dict[str, _Verdict] = {}
-        self._credible: dict[str, dict[tuple[Finding, ...], CredibleColumn]] = {name: {} for name in columns}
+        self._credible: dict[str, dict[Hashable, CredibleColumn]] = {name: {} for name in columns}
         self._unchanged: dict[str, Judge] = {}
 
     def with_columns(self, changed: Mapping[str, Column], second_source: SecondSource) -> "Judge":
@@ -96,10 +97,15 @@ class Judge:
         if name in self._unchanged:
             return self._unchanged[name].credible(name, end)
         verdict, first = self._verdict(name), self._first_hour
-        not_yet_evident = tuple(one for one in verdict.findings if one.start < end - first <= one.evident_at)
+        not_yet_evident = pending, replacement_pending = tuple(
+            tuple(one for one in found if one.start < end - first <= one.evident_at)
+            for found in (verdict.findings, verdict.replacement_findings)
+        )
         if not_yet_evident not in self._credible[name]:
-            findings = [one for one in verdict.findings if one not in not_yet_evident]
-            column = _replaced(self.columns[name], findings, verdict.replacement)
+            findings = [one for one in verdict.findings if one not in pending]
+            faults = [one for one in verdict.replacement_findings if one not in replacement_pending]
+            replacement = verdict.replacement and _replaced(verdict.replacement, faults, None)
+            column = _replaced(self.columns[name], findings, replacement)
             doubts = tuple(Doubt(name, first + one.start, first + one.end, one.reason) for one in findings)
             self._credible[name][not_yet_evident] = CredibleColumn(name, first, column, doubts)
         return self._credible[name][not_yet_evident]
@@ -131,7 +137,7 @@ class Judge:
             return _Verdict(upheld)
         # The second source's values take the place of the doubted ones, and must pass the rules there too.
         patched = _replaced(column, upheld, second)
-        return _Verdict(upheld, _replaced(patched, self._apply_rules(name, patched), None))
+        return _Verdict(upheld, patched, tuple(self._apply_rules(name, patched)))
 
     def _apply_rules(self, name: str, column: Column) -> list[Finding]:
         entry, findings = variable(name), []
