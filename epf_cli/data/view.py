@@ -94,8 +94,9 @@ class Visible:
 class View:
     """Market data in which all that was not yet known, or is not credible, reads as missing.
 
-    Every value passes through `_end`, and every outlook through `_runs`. Only this module and `timeline.py`
-    touch the members whose names start with an underscore, since those reach into the future.
+    Every value passes through `_end`, every outlook through `_runs`, and every vendor's forecast through
+    `vendor_runs`. Only this module and `timeline.py` touch the members whose names start with an underscore,
+    since those reach into the future.
     """
 
     issued: datetime

@@ -1,6 +1,6 @@
 """What a model would have seen, learnt and forecast on past days.
 
-This module alone loops over past days, and alone stores and reuses what was worked out for them. Each result
+This module alone runs a model on past days, and stores and reuses what was worked out for them. Each result
 is stored under the fingerprint of the views that it was made from, and those views show only the inputs that
 it needs. So a day's work on one input is reused whatever other inputs there are. From the bottom up:
 
