@@ -72,6 +72,9 @@ class Entry(BaseModel):
     """The exchange's own result, by the quarter hour."""
     conditions: dict[str, list[float]] = {}
     """By the quarter hour: the limits and the trades on which the next day's state rests."""
+    revised: dict[str, list[float]] = {}
+    """A newer production or heat demand, on which the day was settled. It is kept apart from `conditions`
+    until the next booking has corrected the states that follow."""
 
     @property
     def has_traded(self) -> bool:

@@ -1,7 +1,7 @@
-"""The two ways into the book: bids, and the exchange's own result."""
+"""The ways into the book: bids, the exchange's own result, and the tables that a day was settled on."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, datetime
 
@@ -16,7 +16,7 @@ from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import State
 from epf_cli.dispatch.orders import group_count
 from epf_cli.dispatch.planning import AssetPlan
-from epf_cli.dispatch.state import Ledger, Start, file_state, state_in_file
+from epf_cli.dispatch.state import Ledger, SettledDay, Start, file_state, state_in_file
 from epf_cli.errors import BadInputError, EpfError
 from epf_cli.market import clock
 from epf_cli.market.auction import gate_closure, is_open
@@ -141,6 +141,22 @@ def book_trades(
                 if (in_file := state_in_file(asset, day)).source == "dated":
                     update |= {"state": _plain(in_file), "source": "dated", "file_state": file_state(asset)}
                 entries.append(entry.model_copy(update=update))
+        with book.adding(entries):
+            pass
+
+
+def book_revisions(store: Store, days: Sequence[SettledDay]) -> None:
+    """Keeps a newer production or heat demand, since the next day's table will take its place."""
+    if not (changed := [one for one in days if one.revised != one.entry.revised]):
+        return
+    # A full or read-only cache must not cost the nomination.
+    with suppress(OSError), store.cache.writing():
+        book = Book(store)
+        entries = [
+            entry.model_copy(update={"revised": one.revised})
+            for one in changed
+            if (entry := book.entry(one.entry.asset, one.entry.day))
+        ]
         with book.adding(entries):
             pass
 

@@ -75,6 +75,15 @@ class SettledDay:
         return pd.DataFrame(columns | self.delivered.details)
 
     @property
+    def revised(self) -> dict[str, list[float]]:
+        """What the asset's tables say of the day, where that is not what was booked."""
+        day, booked = self.entry.day, self.entry.conditions
+        now = self.asset.conditions(clock.intervals(day, day, self.asset.market.timezone, 15))
+        # Limits are left out, since one that leaves the files again was withdrawn.
+        tables = {name: now[name].tolist() for name in booked.keys() & now.keys() - {"min_mw", "max_mw"}}
+        return {name: values for name, values in tables.items() if values != booked[name]}
+
+    @property
     def state_after(self) -> State:
         return self.asset.state_after(self.delivered, self.start.state)
 
@@ -146,7 +155,12 @@ class Ledger:
             if (entry := self.book.entry(self.asset.name, day)) and self._has_changed(day):
                 start = self._booked_start(entry)
                 conditions = {name: values.tolist() for name, values in self._conditions(entry).items()}
-                update = {"state": start.state, "source": start.source, "conditions": conditions}
+                update = {
+                    "state": start.state,
+                    "source": start.source,
+                    "conditions": conditions,
+                    "revised": {},
+                }
                 entries.append(entry.model_copy(update=update))
         return entries
 
@@ -196,7 +210,9 @@ class Ledger:
         except UnsettledError:
             return False
         same = (np.array_equal(now[name], entry.conditions.get(name, []), equal_nan=True) for name in now)
-        return not all(same) or (self._follows(entry) and self._has_changed(day - clock.DAY))
+        if entry.revised or not all(same):
+            return True
+        return self._follows(entry) and self._has_changed(day - clock.DAY)
 
     def _conditions(self, entry: Entry) -> Conditions:
         traded, minutes = self._traded(entry)
@@ -209,7 +225,7 @@ class Ledger:
         return max(self.last_day, next(self.book.newest_first(self.asset.name), date.min))
 
     def _as_on(self, entry: Entry) -> Asset:
-        booked = {name: np.array(values) for name, values in entry.conditions.items()}
+        booked = {name: np.array(values) for name, values in (entry.conditions | entry.revised).items()}
         is_over = entry.day < self._newest_day - clock.DAY
         return self.asset.recalling(self._times(entry.day, 15), booked, is_over)
 

@@ -15,6 +15,7 @@ from epf_cli.dispatch.bidding import Bids
 from epf_cli.dispatch.book import Book
 from epf_cli.dispatch.booking import (
     AuctionClosedError,
+    book_revisions,
     booking_bids,
     closed_line,
     groups_taken,
@@ -95,6 +96,8 @@ class TradingDay:
             if day == self.tomorrow:
                 self.morning.problems += self.morning.settlement.stale
                 self._write_table("nomination", nomination(settled))
+        if self.live:
+            book_revisions(self.store, settled)
 
     def earnings(self) -> Earnings | None:
         return recent_earnings(self.assets, Book(self.store), self.known)

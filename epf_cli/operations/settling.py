@@ -14,7 +14,7 @@ from epf_cli.data.dataset import Floats
 from epf_cli.data.view import View, arrived, published_at
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.book import Book, Entry
-from epf_cli.dispatch.booking import book_trades, require_own_name
+from epf_cli.dispatch.booking import book_revisions, book_trades, require_own_name
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.planning import by_position
 from epf_cli.dispatch.state import Ledger, SettledDay
@@ -83,6 +83,7 @@ def settle(
         raise BadInputError("\n".join(missing))
     if not settled:
         raise EpfError("\n".join(["The exchange's result is in the book.", *missing]))
+    book_revisions(store, settled)
     table = _by_position(settled) if by_day else nomination(settled)
     return table, settlement_report(settled, [*stale, *missing])
 

@@ -49,7 +49,7 @@ def settlement_report(days: Sequence["SettledDay"], stale: Sequence[str] = ()) -
     problems = [*(one.start.problem for one in days if not one.start.is_known), *stale]
     problems += [line for one in days for line in one.delivered.problems]
     problems += [
-        f"{one.asset.name} is settled on the production that it was bid on. {one.asset.table_fault}"
+        f"{one.asset.name} is settled on the production that the book has. {one.asset.table_fault}"
         for one in days
         if one.asset.table_fault
     ]

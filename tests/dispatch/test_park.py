@@ -205,7 +205,7 @@ def test_a_day_is_settled_on_the_newest_production_or_else_the_books(epf):
         assert list(table["traded_mw"][10:15]) == [10, 0, 30, 20, 10]
         assert list(table["open_mw"][10:15]) == [0, 0, 6, 0, 10]
         production(first="2024-06-13")
-        assert list(epf.table("settle", park())["output_mw"][10:15]) == [10, 0, 30, 20, 10]
+        assert list(epf.table("settle", park())["output_mw"][10:15]) == [10, 0, 24, 20, 10]
         production({12: 99})
         assert "above capacity_mw" in epf("settle", "pv.toml", exit_code=3).output
     with at("20 10:00"):  # It has no state, so the missed days cost it no bids.
@@ -213,7 +213,8 @@ def test_a_day_is_settled_on_the_newest_production_or_else_the_books(epf):
         epf("dispatch", "pv.toml", *filed(one_day(50, "2024-06-21")), "--bids", "bids.csv", "--book")
 
 
-def test_the_batterys_content_is_carried_over(epf):
+@pytest.mark.parametrize(("noon", "stored"), [([], 9), ([25], 4.5), ([25, 30], 9)])
+def test_the_batterys_content_follows_the_production_that_was_last_settled_on(epf, noon, stored):
     production(last="2024-06-13")
     file, options = park(grid_mw=20, import_mw=0, battery=BATTERY), ("--bids", "bids.csv", "--book")
     two_days = pd.concat([one_day(50), one_day({0: 300}, "2024-06-13")], ignore_index=True)
@@ -221,9 +222,13 @@ def test_the_batterys_content_is_carried_over(epf):
         epf("dispatch", file, *filed(banded(two_days.assign(issued=two_days["issued"][0]))), *options)
     came(epf, {})
     with at("12 10:00"):
-        assert not epf.table("settle", file)["open_mw"].any()
-        state = epf.summary("dispatch", file, *filed(one_day(50, "2024-06-13")), *options)["state"]
-    assert (state["source"], state["stored_mwh"]) == ("carried over", pytest.approx(9))
+        for output in noon:
+            production(SUN | {12: output})
+            assert not epf.table("settle", file)["open_mw"].any()
+        production(first="2024-06-13")
+        for _ in range(2):  # The first booking takes the revision into the day's conditions.
+            state = epf.summary("dispatch", file, *filed(one_day(50, "2024-06-13")), *options)["state"]
+            assert (state["source"], state["stored_mwh"]) == ("carried over", pytest.approx(stored))
 
 
 def test_without_a_battery_bids_earn_what_perfect_foresight_does(epf):

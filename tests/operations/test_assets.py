@@ -61,6 +61,18 @@ def test_a_late_production_table_costs_only_the_park_its_bids(market):
     assert "capture price" in page_text(market)
 
 
+def test_the_production_of_a_runs_nomination_outlasts_its_table(market, move_to):
+    park(), production(first="2026-10-28")
+    configure(market, '[run]\nunits = ["../pv.toml"]')
+    market(*NAIVE_RUN)
+    move_to("2026-10-27 14:00")
+    market.add(prices("2026-10-28", "2026-10-28"))
+    production({12: 7}, first="2026-10-28", last="2026-10-29")
+    market(*NAIVE_RUN)
+    production(first="2026-10-29")
+    assert market.table("settle")["output_mw"].sum() / 4 == 7
+
+
 def test_the_page_starts_with_an_unknown_state_and_the_other_assets_go_on(market):
     asset(state={"time": date(2026, 10, 20)}), battery()
     configure(market, f'{UNITS}\nnote = "For the desk."')
