@@ -91,6 +91,7 @@ def command(
     from epf_cli.cache.folder import Cache
     from epf_cli.cache.store import Store
     from epf_cli.cache.tuned import saved_choice
+    from epf_cli.cache.vendors import vendor_paths
     from epf_cli.operations.intake import sources_for
     from epf_cli.operations.markets import run_markets
     from epf_cli.operations.report_paths import ReportPaths
@@ -114,8 +115,9 @@ def command(
     deadline = clock_time(until or _USUAL_DEADLINE, "--until") if wait_for else None
     choice = ModelChoice.typed(model) if model else ModelChoice.named(settings.run.model)
     if len(markets) == 1:
-        # A mistyped name is refused before the fetch. Of several markets, some may have such a vendor.
+        # A mistyped name is refused before the fetch.
         saved_choice(Store(cache, markets[0].name), choice)
+    vendors = {each: vendor_paths(Store(cache, each.name)).keys() for each in markets}
     named_sources = comma_list(sources or ",".join(settings.run.sources))
     shared = RunOptions(
         reports,
@@ -134,8 +136,11 @@ def command(
     by_market = {}
     for each in markets:
         page = common.report
+        # A vendor that serves only some of the markets must not cost the others their forecast.
+        lacking = set().union(*vendors.values()) - vendors[each]
         by_market[each] = replace(
             shared,
+            model="+".join(name for name in choice.name.split("+") if name not in lacking) or choice.name,
             sources=None if no_fetch else sources_for(each, named_sources),
             issued=options.issued(issued, each.timezone),
             page_copy=page.with_stem(f"{page.stem}-{each.name}") if page and len(markets) > 1 else page,

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 
+import numpy as np
+import pandas as pd
+
 from epf_cli.cache.coverage import coverage
 from epf_cli.cache.prepared import zone_data
 from epf_cli.cache.store import Store
 from epf_cli.data.credibility.wording import doubt_sentences
-from epf_cli.data.view import arrived
+from epf_cli.data.view import View, arrived, vendor_names, vendor_runs
 from epf_cli.errors import EpfError
 from epf_cli.evaluation.live import live_record
 from epf_cli.forecasting.archive import archive_index
@@ -27,11 +30,11 @@ def status(store: Store, online: bool = False, sources: Sequence[str] = ()) -> S
     journal, issued, record = Journal.of(store), archive_index(store), None
     data, now = zone_data(store), clock.now()
     known = arrived(data, now)
-    held = coverage(store, data, known)
+    held, vendor_doubts = _with_vendors(coverage(store, data, known), known)
     if data.price_days and issued:
         record = live_record(store, data, known, journal.model or _usual_model(issued))
     doubts = doubt_sentences(recent_doubts(known), store.market)
-    warnings = [*doubts, *late_inputs(held), *(record.drift if record else ())]
+    warnings = [*doubts, *vendor_doubts, *late_inputs(held), *(record.drift if record else ())]
     last_run = None
     if journal.ended:
         last_run = journal.model_dump(include={"ended", "exit_code", "problems", "page"})
@@ -55,6 +58,18 @@ def status(store: Store, online: bool = False, sources: Sequence[str] = ()) -> S
         except EpfError as error:
             warnings.append(f"The assets' earnings are missing. {error}")
     return Status(known, store.cache.path, held, len(issued), last_run, record, earnings, probes, warnings)
+
+
+def _with_vendors(held: pd.DataFrame, known: View) -> tuple[pd.DataFrame, list[str]]:
+    """Adds a row for each vendor's credible forecasts, and says why a newest one was set aside."""
+    rows, doubts = held.to_numpy().tolist(), []
+    for name in sorted(vendor_names(known)):
+        runs = vendor_runs(known, name)
+        doubts += [run.warning(name, known.market.timezone) for run in runs[-1:] if run.doubt]
+        if issued := [run.issued for run in runs if np.isfinite(run.quarters).any()]:
+            behind = max((known.issued - issued[-1] - clock.DAY) // clock.HOUR, 0)
+            rows.append([f"forecasts that {name} issued", "import", issued[0], issued[-1], behind])
+    return pd.DataFrame(rows, columns=held.columns), doubts
 
 
 def _usual_model(issued: list[tuple[datetime, str]]) -> str:

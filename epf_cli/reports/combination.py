@@ -23,7 +23,9 @@ def combination_lines(forecast: Forecast) -> list[str]:
     lines, weights, summary = [], _weights(forecast), combination_summary(forecast)
     for member in forecast.members[1:]:
         name, by_day = member.name, weights[member.name]
-        later = f", and {by_day.iloc[1:].mean():.0%} on average after it" if len(by_day) > 1 else ""
+        # Days beyond the member's horizon would dilute the average.
+        after = by_day.iloc[1 : len(np.trim_zeros(by_day.to_numpy(), "b"))]
+        later = f", and {after.mean():.0%} on average up to day {after.index[-1]}" if len(after) else ""
         if by_day.any():
             lines.append(f"{name} has a weight of {by_day.iloc[0]:.0%} on the first day{later}.")
         elif np.isfinite(member.history.median(forecast.known.first_day)).any():

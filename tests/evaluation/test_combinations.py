@@ -1,8 +1,10 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import time_machine
 
 import epf_cli
 from epf_cli.cache.folder import Cache
@@ -62,6 +64,8 @@ def test_a_good_vendor_gains_weight_and_the_base_stands_in_beyond_its_horizon(de
     by_hand = (1 - weights) * alone["forecast"] + weights * (both["price"] + both["lead_day"])
     assert both["forecast"].to_numpy() == pytest.approx(by_hand.to_numpy())
     assert summary["mae"] < summary["base_mae"]
+    said = " ".join(desk("forecast", "--model", "naive+acme", *AT).stdout.split())
+    assert f"and {summary['weights']['acme'][1]:.0%} on average up to day 2." in said
 
 
 def test_nothing_that_a_vendor_issues_later_is_seen(desk):
@@ -133,6 +137,25 @@ def test_another_unit_is_doubted_on_import_also_in_forecasts_of_one_day(desk, fa
 def test_a_vendor_that_never_works_on_saturdays_is_not_late(desk):
     bought(desk, ACME[ACME["issued"].dt.day_of_week < 5])
     assert desk.summary("forecast", "--model", "naive+acme", *AT)["combination"]["weights"]["acme"] == [0] * 3
+
+
+def test_status_shows_how_old_a_vendors_newest_credible_forecast_is(desk):
+    today = ACME["issued"] == pd.Timestamp("2024-10-26 09:00+02:00")
+    bought(desk, ACME.assign(forecast=ACME["forecast"].mask(today, 0)))
+    with time_machine.travel(pd.Timestamp("2024-10-26 12:00+02:00").timestamp(), tick=False):
+        summary = desk.summary("status")
+    row = summary["inputs"][-1]
+    assert (row["input"], row["hours_behind"]) == ("forecasts that acme issued", 3)
+    assert any("stands still at 0" in line for line in summary["warnings"])
+
+
+def test_a_run_does_without_a_vendor_in_the_markets_that_it_does_not_serve(desk):
+    bought(desk)
+    replace(desk, market="FR").add(HOURS)
+    both, line = replace(desk, market="DE,FR"), ("run", "--no-fetch", *AT, "--model")
+    table = both.table(*line, "naive+acme")
+    assert dict(table.groupby("market")["model"].first()) == {"DE": "naive+acme", "FR": "naive"}
+    assert "Unknown model 'acmee'" in both(*line, "naive+acmee", exit_code=2).stderr
 
 
 def test_bad_imports_are_refused(desk):
