@@ -187,7 +187,7 @@ def _backtest(
 
     from epf_cli.data.view import held_inputs
     from epf_cli.evaluation.assessment import assess, with_yardsticks
-    from epf_cli.evaluation.backtest import backtest
+    from epf_cli.evaluation.backtest import absent_vendors, backtest
     from epf_cli.evaluation.exaa import beside_exaa, exaa_rows
     from epf_cli.evaluation.vendors import beside
     from epf_cli.forecasting.memo import SavedMemo
@@ -213,6 +213,7 @@ def _backtest(
     assessment = assess(table, data, minutes)
     warnings = reports.comparison_warnings(assessment, comparison, market.timezone) if comparison else []
     warnings += reports.hindsight_warnings(vendors) + reports.doubt_warnings(data, table["time"])
+    warnings += absent_vendors(origins, choices)
     for warning in warnings:
         warn(warning)
     report = reports.evaluation_report(assessment, market, request.inputs, result.skipped, warnings)

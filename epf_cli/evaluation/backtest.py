@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.inputs import Input
+from epf_cli.data.vendors import current_runs
 from epf_cli.data.view import View, cut_at, published_at
 from epf_cli.errors import BadInputError, TooLittleHistoryError
 from epf_cli.evaluation.assessment import with_yardsticks
@@ -139,6 +141,28 @@ def backtest(
     if table["actual"].isna().all():
         raise BadInputError("No prices are there yet to score these forecasts against. Choose earlier days.")
     return Backtest(table, pd.DataFrame(skipped, columns=Skipped._fields), minutes, origins[0].inputs, used)
+
+
+def absent_vendors(origins: Sequence[Origin], choices: Sequence[ModelChoice]) -> list[str]:
+    """A sentence for each vendor that combinations had to do without, or it would seem to add nothing."""
+    lines, data = [], origins[0].data
+    for name in dict.fromkeys(one.name for choice in choices for one in choice.combines if one.is_vendor):
+        absent = []
+        for origin in origins:
+            runs = data.vendors[name].issued_by(origin.issued)
+            current = current_runs(runs, origin.issued, data.market.timezone)
+            hours = clock.hour_numbers(
+                clock.intervals(origin.first_day, origin.first_day, data.market.timezone)
+            )
+            if not any(np.isfinite(run.at(hours)).any() for run in current):
+                absent.append(origin)
+        if absent:
+            lines.append(
+                f"At {len(absent)} of the {len(origins)} issue times, the first "
+                f"{clock.describe(absent[0].issued, data.market.timezone)}, {name} had no credible forecast "
+                "of the next day from the 24 hours before. The other members stood in."
+            )
+    return lines
 
 
 def _issue(job: _Job, memo: Memo, place: int) -> DayResult:

@@ -24,7 +24,7 @@ from epf_cli.dispatch.replay import PERFECT, check_replay, replay
 from epf_cli.dispatch.schedule import Horizon
 from epf_cli.dispatch.state import Ledger
 from epf_cli.errors import BadInputError
-from epf_cli.evaluation.backtest import backtest, rolling_origins
+from epf_cli.evaluation.backtest import absent_vendors, backtest, rolling_origins
 from epf_cli.evaluation.vendors import read_vendors
 from epf_cli.forecasting.freshness import stale_inputs
 from epf_cli.forecasting.from_cache import Issued, forecast
@@ -142,7 +142,7 @@ def replay_days(
         )
     forecasts, bidder = pd.concat(tables, ignore_index=True), names[0] if bidding else None
     result = replay(assets, forecasts, data, span, minutes, request.days, bidder, progress, exchange)
-    report = replay_report(result, hindsight_warnings(vendors))
+    report = replay_report(result, hindsight_warnings(vendors) + absent_vendors(origins, choices))
     return result.table, replace(report, stale=(*left_out, *report.stale)), result.bids
 
 

@@ -16,6 +16,7 @@ from epf_cli.forecasting.combination import learnt_weights
 from epf_cli.forecasting.drivers import drivers_table
 from epf_cli.models.naive import Naive
 from epf_cli.models.vendor import Vendor
+from tests.dispatch.support import battery
 from tests.evaluation.test_vendors import HOURS, saved, vendor
 
 NUMBERS = ["forecast", "mean", "q05", "q10", "q50", "q90", "q95"]
@@ -156,6 +157,15 @@ def test_a_run_does_without_a_vendor_in_the_markets_that_it_does_not_serve(desk)
     table = both.table(*line, "naive+acme")
     assert dict(table.groupby("market")["model"].first()) == {"DE": "naive+acme", "FR": "naive"}
     assert "Unknown model 'acmee'" in both(*line, "naive+acmee", exit_code=2).stderr
+
+
+@pytest.mark.parametrize("command", ["evaluate", "dispatch"])
+def test_a_backtest_says_how_often_it_did_without_the_vendor(desk, command):
+    bought(desk, vendor("2024-09-20", "2024-10-21", days=1))
+    line = (command, *([battery()] if command == "dispatch" else []), "--model", "naive+acme", "--days", 1)
+    (warning,) = desk.summary(*line, "--from", "2024-10-20", "--to", "2024-10-24")["warnings"]
+    assert warning.startswith("At 3 of the 5 issue times, the first 2024-10-21 11:30 CEST, acme had no")
+    assert not desk.summary(*line, "--from", "2024-10-20", "--to", "2024-10-21")["warnings"]
 
 
 def test_bad_imports_are_refused(desk):
