@@ -6,7 +6,8 @@ usual price of its hour,
 
     r(t) is kept within [min(r(t-1), r(t+1)) - margin, max(r(t-1), r(t+1)) + margin].
 
-A change that lasts two hours or more passes whole, since each of its hours has a neighbour that bears it out.
+The last hour has no later one, so it is bounded by the two hours before it. A change that lasts two hours or
+more passes whole, since each of its hours has a neighbour that bears it out.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ from epf_cli.features.regression import or_zero
 _DAYS, _SHAPE_DAYS, _STEP_DAYS = 8, 14, 28
 # The margins, in median steps from one hour to the next. That of the last hour is narrower, since it weighs
 # most: at 3, a wrong price at 23:00 still moved the German base of the next day by up to 26 EUR/MWh in 2023.
-_MARGIN, _MARGIN_AT_AN_END = 2.5, 1.5
+_MARGIN, _MARGIN_AT_AN_END = 2.5, 1.0
 
 
 def without_lone_prices(prices: Floats) -> Floats:
@@ -33,17 +34,22 @@ def without_lone_prices(prices: Floats) -> Floats:
     recent = prices[-_STEP_DAYS:] - usual
     step_into = _median(np.abs(recent - np.append(np.nan, recent.ravel()[:-1]).reshape(recent.shape)))
     rest = recent[-_DAYS:]
-    inside = _MARGIN * np.fmax(step_into, np.roll(step_into, -1))
-    # An hour with one neighbour, such as the last, comes second. A wrong neighbour then cannot drag it along.
-    for at_an_end in (False, True):
-        padded = np.concatenate([[np.nan], rest.ravel(), [np.nan]])
-        before, after = padded[:-2].reshape(rest.shape), padded[2:].reshape(rest.shape)
-        margins = _MARGIN_AT_AN_END * step_into if at_an_end else inside
-        bounded = np.minimum(
-            np.maximum(rest, np.fmin(before, after) - margins), np.fmax(before, after) + margins
-        )
-        rest = np.where((np.isnan(before + after) == at_an_end) & ~np.isnan(bounded), bounded, rest)
-    return np.concatenate([prices[:-_DAYS], rest + usual])
+    padded = np.pad(rest.ravel(), 2, constant_values=np.nan)
+    two_before, before, _, after, two_after = (
+        padded[at : at + rest.size].reshape(rest.shape) for at in range(5)
+    )
+    margins = np.where(
+        np.isnan(before + after),
+        _MARGIN_AT_AN_END * step_into,
+        _MARGIN * np.fmax(step_into, np.roll(step_into, -1)),
+    )
+    # Beside a gap, as at the end, the next hour on the other side stands in.
+    before, after = (
+        np.where(np.isnan(before), two_after, before),
+        np.where(np.isnan(after), two_before, after),
+    )
+    bounded = rest.clip(np.fmin(before, after) - margins, np.fmax(before, after) + margins)
+    return np.concatenate([prices[:-_DAYS], np.where(np.isnan(bounded), rest, bounded) + usual])
 
 
 def _median(days: Floats) -> Floats:

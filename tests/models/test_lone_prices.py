@@ -5,6 +5,7 @@ import pandas as pd
 
 from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import published_at
+from epf_cli.features.lone_prices import without_lone_prices
 from epf_cli.forecasting.history import History
 from epf_cli.forecasting.memo import Memo
 from epf_cli.market.zones import ZONES
@@ -38,6 +39,13 @@ def test_on_the_simulated_market():
     assert_no_hour_steers(base)
     assert base(range(19, 24), 170) - base() > 10 > base([23], 170) - base()
     assert base(range(19, 24), 0) - base() < -15
+
+
+def test_a_wrong_price_does_not_drag_the_last_hour_along():
+    prices = np.random.default_rng(0).normal(0, 0.1, (30, 24))
+    prices[-1, 21:] = 0, -9, 0
+    bounded = without_lone_prices(prices)[-1]
+    assert abs(bounded[23]) < 1e-12 and -1 < bounded[22] < 0
 
 
 def test_on_real_prices(reference):
