@@ -67,7 +67,10 @@ def stale_inputs(forecast: Forecast) -> tuple[str, ...]:
     """A sentence for each input that is late or not credible. One that the user never had is no fault."""
     known, timezone = forecast.known, forecast.known.market.timezone
     last_day = clock.market_day(forecast.table["time"].iloc[-1], timezone)
-    span = f"The forecast starts on {known.first_day} and ends on {last_day}; --days takes it further."
+    span = (
+        f"The forecast starts on {known.first_day} and ends on {last_day}; "
+        "epf forecast --days takes it further."
+    )
     models = [member.history.model for member in forecast.members]
     lines = [line for model in models for line in doubt_warnings(known, model)]
     lines += [f"{_price_lag(known)} {span}"] if days_overdue(known) else []
@@ -88,7 +91,7 @@ def _late_members(forecast: Forecast) -> list[str]:
             others = " and ".join(one.name for one in forecast.members if one is not member)
             lines.append(
                 f"{member.name} is late: it has no current forecast of {days}."
-                + (f" That rests on {others} alone." if others else "")
+                + (f" What it lacks rests on {others} alone." if others else "")
             )
     return lines
 

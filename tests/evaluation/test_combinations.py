@@ -115,6 +115,7 @@ def test_weights_have_not_seen_the_prices_that_they_are_scored_on():
     [
         (lambda prices: prices * np.nan, "acme is late: it has no current forecast of 2024-10-27 to"),
         (lambda prices: prices / 10, "in another unit"),
+        (lambda prices: prices * 4.3, "in another unit"),
         (lambda prices: prices * 0, "stands still at 0"),
     ],
 )

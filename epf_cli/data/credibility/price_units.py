@@ -21,7 +21,7 @@ WHOLE_DAY_HOURS = 20
 CENT, TICK = 0.01, 0.0025
 POWERS_OF_TEN = (10, 100, 1000)
 # The strongest currencies that are confused with the euro are the zloty and the leu, at 4 to 5.
-_LEAST_EXCHANGE_RATE = 3.2
+LEAST_EXCHANGE_RATE = 3.2
 # Without proof from the decimals, a new level is accepted after this many days.
 _MOST_DAYS_UNPROVEN = 14
 # Levels that differ by less than the first factor count as alike, and by more than the second as a leap.
@@ -91,7 +91,7 @@ def _suspect_days(prices: Floats, starts: np.ndarray) -> Flags:
     levels_before, odd_decimals = np.append(0, levels[:-1]), daily_sums(off_tick(prices))
     first, last = np.abs(values_at(prices, starts[:-1])), np.abs(values_at(prices, starts[:-1] - 1))
     falls = (levels < levels_before / 2) & (first < last / _ALIKE) & (last >= SUBSTANTIAL_PRICE)
-    rises = (levels > levels_before) & (first > _LEAST_EXCHANGE_RATE * last) & (last >= SUBSTANTIAL_PRICE)
+    rises = (levels > levels_before) & (first > LEAST_EXCHANGE_RATE * last) & (last >= SUBSTANTIAL_PRICE)
     leaps = (levels < levels_before / _LEAP) | (levels > _LEAP * np.maximum(levels_before, SUBSTANTIAL_PRICE))
     is_negative = daily_sums(prices) < -SUBSTANTIAL_PRICE * DAY / 2
     new_decimals = odd_decimals > _ALIKE * np.append(0, odd_decimals[:-1])
@@ -137,7 +137,7 @@ def _by_shape(case: Case, prices: Floats, start: int, end: int) -> _Scaled | Non
     if len(recent) < WEEK // DAY or np.ptp(without_gaps(day)) == 0:
         return None
     factors = [*(1 / power for power in POWERS_OF_TEN), *POWERS_OF_TEN]
-    if last >= SUBSTANTIAL_PRICE and day[0] / last >= _LEAST_EXCHANGE_RATE:
+    if last >= SUBSTANTIAL_PRICE and day[0] / last >= LEAST_EXCHANGE_RATE:
         factors.insert(0, float(day[0] / last))
     if median(day) < -SUBSTANTIAL_PRICE:
         factors.append(-1)

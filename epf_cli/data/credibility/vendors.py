@@ -7,10 +7,13 @@ import numpy as np
 
 from epf_cli.data.column import Floats
 from epf_cli.data.credibility.bounds import is_code
+from epf_cli.data.credibility.price_units import LEAST_EXCHANGE_RATE, SUBSTANTIAL_PRICE
 
 _LEAST_QUARTERS = 4 * 23
 # A revision changes the prices' shape too. The same shape at another size is a change of unit or sign.
-_SAME_SHAPE, _OTHER_UNIT = 0.9, 6
+_SAME_SHAPE = 0.9
+# Prices near zero may well be tripled by a revision, so there only the larger factor shows another unit.
+_OTHER_UNIT = 6
 # A forecast may go this many times beyond all of the last weeks' forecasts, if those span a week at least.
 _BEYOND_THE_RECORD, _RECORD, _SHORTEST_RECORD = 4, timedelta(days=28), timedelta(days=7)
 
@@ -66,7 +69,8 @@ def _other_unit(prices: Floats, earlier: Floats) -> str:
     if len(new) < _LEAST_QUARTERS or not (np.ptp(new) and np.ptp(old)):
         return ""
     likeness, sizes = np.corrcoef(new, old)[0, 1], np.abs([new, old]).mean(axis=1)
-    if likeness > _SAME_SHAPE and sizes.max() > _OTHER_UNIT * sizes.min():
+    factor = LEAST_EXCHANGE_RATE if sizes.min() >= SUBSTANTIAL_PRICE else _OTHER_UNIT
+    if likeness > _SAME_SHAPE and sizes.max() > factor * sizes.min():
         return "repeats the one before in another unit"
     if likeness < -_SAME_SHAPE and new.mean() * old.mean() < 0:
         return "repeats the one before with its signs flipped"
