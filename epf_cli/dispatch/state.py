@@ -182,6 +182,9 @@ class Ledger:
         cost = self._cost or booked or asset.cost(self.known)
         horizon = Horizon.of(self._prices(day, minutes), minutes, cost)
         delivered = asset.deliver(traded, replace(horizon, price=np.nan_to_num(horizon.price)), start.state)
+        if any(np.isnan(values).any() for values in self.asset.conditions(self._times(day, 15)).values()):
+            note = "Its table no longer covers this day, so the figures in the book stand in."
+            delivered = replace(delivered, notes=(*delivered.notes, note))
         return SettledDay(asset, entry, start, horizon, traded, delivered)
 
     def _booked_start(self, entry: Entry) -> Start:

@@ -83,7 +83,8 @@ def settle(
         raise BadInputError("\n".join(missing))
     if not settled:
         raise EpfError("\n".join(["The exchange's result is in the book.", *missing]))
-    book_revisions(store, settled)
+    if traded:
+        book_revisions(store, settled)
     table = _by_position(settled) if by_day else nomination(settled)
     return table, settlement_report(settled, [*stale, *missing])
 

@@ -205,7 +205,8 @@ def test_a_day_is_settled_on_the_newest_production_or_else_the_books(epf):
         assert list(table["traded_mw"][10:15]) == [10, 0, 30, 20, 10]
         assert list(table["open_mw"][10:15]) == [0, 0, 6, 0, 10]
         production(first="2024-06-13")
-        assert list(epf.table("settle", park())["output_mw"][10:15]) == [10, 0, 24, 20, 10]
+        assert list(epf.table("settle", park())["output_mw"][10:15]) == [10, 0, 30, 20, 10]
+        assert "no longer covers this day" in epf.summary("settle", park())["assets"][0]["notes"][0]
         production({12: 99})
         assert "above capacity_mw" in epf("settle", "pv.toml", exit_code=3).output
     with at("20 10:00"):  # It has no state, so the missed days cost it no bids.
@@ -214,7 +215,7 @@ def test_a_day_is_settled_on_the_newest_production_or_else_the_books(epf):
 
 
 @pytest.mark.parametrize(("noon", "stored"), [([], 9), ([25], 4.5), ([25, 30], 9)])
-def test_the_batterys_content_follows_the_production_that_was_last_settled_on(epf, noon, stored):
+def test_the_batterys_content_follows_the_production_that_was_last_booked(epf, noon, stored):
     production(last="2024-06-13")
     file, options = park(grid_mw=20, import_mw=0, battery=BATTERY), ("--bids", "bids.csv", "--book")
     two_days = pd.concat([one_day(50), one_day({0: 300}, "2024-06-13")], ignore_index=True)
@@ -222,9 +223,12 @@ def test_the_batterys_content_follows_the_production_that_was_last_settled_on(ep
         epf("dispatch", file, *filed(banded(two_days.assign(issued=two_days["issued"][0]))), *options)
     came(epf, {})
     with at("12 10:00"):
+        epf.table("settle", file)[["time", "traded_mw"]].to_csv("traded.csv", index=False)
         for output in noon:
             production(SUN | {12: output})
-            assert not epf.table("settle", file)["open_mw"].any()
+            assert not epf.table("settle", file, "--traded", "traded.csv")["open_mw"].any()
+        production(SUN | {12: 20})
+        epf("settle", file)  # Without the exchange's result this is a what-if, and books nothing.
         production(first="2024-06-13")
         for _ in range(2):  # The first booking takes the revision into the day's conditions.
             state = epf.summary("dispatch", file, *filed(one_day(50, "2024-06-13")), *options)["state"]
