@@ -23,7 +23,7 @@ from scipy.stats import rankdata
 
 from benchmarks.support import TRACKS, scratch_store
 from epf_cli.cache.prepared import load
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import published_at
 from epf_cli.features.scaling import PriceScale
 from epf_cli.forecasting import constants

@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.support import europe_store, print_table
 from epf_cli.cache.prepared import load
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.evaluation.backtest import rolling_origins
 from epf_cli.forecasting.issue import Forecast
 from epf_cli.forecasting.joint_paths import joint_paths

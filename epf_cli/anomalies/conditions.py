@@ -14,7 +14,8 @@ import pandas as pd
 
 from epf_cli.anomalies.names import DEMAND, NEIGHBOURS, RESERVED, TEMPERATURE
 from epf_cli.data.catalogue import Kind, kind_of, variable_of
-from epf_cli.data.dataset import Floats, MarketData
+from epf_cli.data.column import Floats
+from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import View, cut_at
 from epf_cli.features import normals
 from epf_cli.features.megawatts import FREEZING, kelvins, megawatts

@@ -16,7 +16,7 @@ import numpy as np
 from epf_cli.anomalies import conditions
 from epf_cli.anomalies.conditions import LEAST_HOURS, RECENT_DAYS, Condition, Power
 from epf_cli.anomalies.tightness import Tightness, Values, fit_tightness
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View, last_hour
 from epf_cli.features.calendar import OFF, day_facts
 from epf_cli.features.regression import or_zero, recency, ridge, solve_ridge

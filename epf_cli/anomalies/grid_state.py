@@ -7,7 +7,8 @@ import numpy as np
 
 from epf_cli.anomalies import conditions
 from epf_cli.data.catalogue import Kind, kind_of
-from epf_cli.data.dataset import Floats, MarketData
+from epf_cli.data.column import Floats
+from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import View
 from epf_cli.features.regression import or_zero, weighted_mean
 from epf_cli.market.clock import DAY, Hours

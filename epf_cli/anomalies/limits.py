@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from epf_cli.anomalies.conditions import RECENT_DAYS, YEAR_DAYS
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.market import clock
 from epf_cli.market.clock import DAY

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from epf_cli.anomalies.conditions import RECENT_DAYS, Condition, InputColumn, Neighbour, Power, Temperature
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features.regression import or_zero, recency, solve_ridge, weighted_mean
 
 Values = Mapping[Condition, Floats]

@@ -10,8 +10,7 @@ import pandas as pd
 
 from epf_cli.data.availability import Publication
 from epf_cli.data.catalogue import FUELS, kind_of, schedule_of
-from epf_cli.data.column import Column, Doubt
-from epf_cli.data.column import Floats as Floats
+from epf_cli.data.column import Column, Doubt, Floats
 from epf_cli.data.credibility.case import Vouched
 from epf_cli.data.credibility.judge import Judge
 from epf_cli.data.outlook_archive import OutlookArchive, Part, TablePart

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.dispatch.costs import Cost
 from epf_cli.dispatch.descriptions import Description, State

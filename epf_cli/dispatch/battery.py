@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.costs import Cost

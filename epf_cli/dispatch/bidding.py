@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.descriptions import State
 from epf_cli.dispatch.orders import DIGITS, Auction, Order, accepted, group_count, order_names, orders_table

@@ -7,7 +7,7 @@ schedule which the asset would have chosen among them, had it known the prices.
 import numpy as np
 from numpy.typing import NDArray
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.orders import DIGITS, Auction, Order, at_any_price, order
 
 _A_CENT = 0.01

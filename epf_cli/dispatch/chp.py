@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.asset import Conditions
 from epf_cli.dispatch.blocks import distinct, exclusive_group, mending_prices
 from epf_cli.dispatch.commitment import Rules, free_range, idling

@@ -9,7 +9,7 @@ from math import ceil
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.descriptions import State, Unit
 from epf_cli.dispatch.program import ABSENT, Program, Solution, Terms, Variables, shifted
 from epf_cli.dispatch.schedule import Flags, Horizon

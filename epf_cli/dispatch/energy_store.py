@@ -5,7 +5,7 @@ from math import sqrt
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.descriptions import BatteryKeys
 from epf_cli.dispatch.orders import Lots
 from epf_cli.dispatch.program import ABSENT, Program, Solution, Variables

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.commitment import Rules, commit
 from epf_cli.dispatch.descriptions import ChpUnit
 from epf_cli.dispatch.orders import Lots

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.commitment import Rules
 from epf_cli.dispatch.descriptions import ChpUnit
 from epf_cli.dispatch.orders import Lots

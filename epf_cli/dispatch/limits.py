@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.descriptions import Description
 from epf_cli.errors import unknown_name
 from epf_cli.market import clock

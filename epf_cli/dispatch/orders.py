@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from epf_cli.cache.settings import Exchange
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 
 COLUMNS = ["asset", "order", "type", "group", "time", "limit_price", "quantity_mw"]
 DIGITS = 6

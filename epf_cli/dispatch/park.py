@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset, Conditions, MissingTableError
 from epf_cli.dispatch.blocks import is_unbroken

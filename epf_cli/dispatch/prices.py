@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.cache.settings import Exchange
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.orders import Auction
 from epf_cli.errors import BadInputError
 from epf_cli.forecasting.bands import NORMAL_SCORES, QUANTILES

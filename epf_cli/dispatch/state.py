@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.dispatch.asset import Asset, Conditions
 from epf_cli.dispatch.book import Book, Entry, Source

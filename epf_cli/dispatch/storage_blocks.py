@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.blocks import best_cover, distinct, is_unbroken
 from epf_cli.dispatch.orders import Auction, Order, order
 

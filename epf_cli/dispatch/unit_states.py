@@ -7,7 +7,7 @@ feasible, and it is the best one unless a ramp starts from a limit or from the f
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.commitment import TIE_BREAK, Rules
 from epf_cli.dispatch.schedule import Horizon
 

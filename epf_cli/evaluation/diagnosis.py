@@ -9,7 +9,8 @@ import pandas as pd
 from statsmodels.tools.sm_exceptions import InterpolationWarning
 from statsmodels.tsa.stattools import adfuller, kpss
 
-from epf_cli.data.dataset import Floats, MarketData
+from epf_cli.data.column import Floats
+from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import cut_at
 from epf_cli.errors import BadInputError
 from epf_cli.evaluation.backtest import end_of_prices

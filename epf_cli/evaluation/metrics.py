@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats, MarketData
+from epf_cli.data.column import Floats
+from epf_cli.data.dataset import MarketData
 from epf_cli.errors import BadInputError
 from epf_cli.forecasting.bands import LEVELS, QUANTILES
 from epf_cli.market import clock

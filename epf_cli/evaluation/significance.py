@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 
 Days = NDArray[np.int64]
 

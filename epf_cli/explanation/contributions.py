@@ -19,7 +19,8 @@ from epf_cli.anomalies.names import (
     RESERVED,
     UNEXPLAINED,
 )
-from epf_cli.data.dataset import Floats, MarketData
+from epf_cli.data.column import Floats
+from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import View, arrived
 from epf_cli.errors import BadInputError
 from epf_cli.market import clock

@@ -10,7 +10,8 @@ from epf_cli.anomalies import conditions
 from epf_cli.anomalies.conditions import Power
 from epf_cli.anomalies.expectation import DayModel
 from epf_cli.anomalies.names import DEMAND, NEIGHBOURS, UNEXPLAINED
-from epf_cli.data.dataset import Floats, MarketData
+from epf_cli.data.column import Floats
+from epf_cli.data.dataset import MarketData
 from epf_cli.data.view import View, arrived, published_at
 from epf_cli.explanation.contributions import mean_slopes
 from epf_cli.features.coupling import fit_coupling

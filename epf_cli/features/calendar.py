@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.market.clock import DAY
 
 WEEKDAY, HOLIDAY, BRIDGE, YEAR_END, OFF, SEASON_SIN, SEASON_COS = range(7)

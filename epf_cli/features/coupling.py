@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.features.megawatts import megawatts
 from epf_cli.features.regression import nonnegative_ridge, or_zero, recency

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features import calendar
 from epf_cli.features.merit_order import merit_order, observations, with_drivers
 from epf_cli.features.regression import forward_filled, or_zero, recency, weighted_mean

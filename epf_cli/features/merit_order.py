@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features.regression import or_zero
 from epf_cli.features.residual_load import WindowMeans
 from epf_cli.features.selection import PHYSICAL

@@ -7,7 +7,7 @@ from datetime import date
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features import calendar
 from epf_cli.features.regression import day_type_profile, or_zero, recency, ridge, weighted_mean
 from epf_cli.market import clock

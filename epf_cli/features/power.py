@@ -5,7 +5,7 @@ Short windows follow the growing capacity. Weather comes as [days, 24, places], 
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features.regression import DAILY_WAVES, or_zero, recency, ridge, solve_ridge, weighted_mean
 
 LEAST_DAYS = 7

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features import calendar
 
 _HOUR_ANGLE = 2 * np.pi * np.arange(24) / 24

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features.regression import or_zero, recency, ridge
 
 _HALF_LIFE, _PENALTY = 35, 30

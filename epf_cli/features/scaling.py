@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 
 _LEVEL_HOURS, _SPREAD_DAYS = 7 * 24, 28

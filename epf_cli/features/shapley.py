@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 
 
 def shapley_values(

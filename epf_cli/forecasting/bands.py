@@ -16,7 +16,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features.regression import or_zero
 from epf_cli.features.scaling import MAD_TO_SD, PriceScale, StickyScale
 from epf_cli.forecasting.constants import fitted

@@ -17,7 +17,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.forecasting.constants import fitted
 from epf_cli.market import clock

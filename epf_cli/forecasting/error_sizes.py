@@ -14,7 +14,7 @@ asinh scale, where 0 is the recent prices' level.
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 
 POOLED = np.s_[:, :7]
 """Only the first week's errors speak for other lead days, so that a longer horizon leaves its bands alone."""

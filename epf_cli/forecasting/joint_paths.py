@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.forecasting.constants import fitted
 from epf_cli.forecasting.copula import JointErrors
 from epf_cli.forecasting.issue import Forecast, PastErrors, issue

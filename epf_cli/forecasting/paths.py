@@ -11,7 +11,7 @@ from math import inf, isfinite
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.errors import BadInputError
 from epf_cli.forecasting.bands import LEVELS, NORMAL_SCORES, QUANTILES
 from epf_cli.forecasting.constants import fitted

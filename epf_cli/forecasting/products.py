@@ -14,7 +14,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.errors import BadInputError
 from epf_cli.forecasting.issue import Forecast, issue

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.forecasting.constants import fitted
 
 # The plateau's ends, as shares of the median. A median at or below zero has it in its own errors already.

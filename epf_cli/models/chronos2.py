@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from epf_cli.data.catalogue import variable_of
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.inputs import Input
 from epf_cli.data.view import View
 from epf_cli.errors import BadInputError, EpfError

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 
 _LEAST_SPREAD = 1e-6
 _STEPS = 60

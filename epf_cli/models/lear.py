@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from epf_cli.data.catalogue import Kind, kind_of
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.inputs import Input
 from epf_cli.data.view import OUTLOOK_DAYS, View, horizon_slots
 from epf_cli.errors import TooLittleHistoryError

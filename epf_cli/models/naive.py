@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View, last_hour
 from epf_cli.market.clock import Hours
 from epf_cli.models.base import Fit, Model

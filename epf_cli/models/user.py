@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View, days_of_prices, held_inputs
 from epf_cli.errors import BadInputError, EpfError
 from epf_cli.market import clock

@@ -10,7 +10,7 @@ import pandas as pd
 
 from epf_cli.cache.prepared import zone_data
 from epf_cli.cache.store import Store
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View, arrived, published_at
 from epf_cli.dispatch.asset import Asset
 from epf_cli.dispatch.book import Book, Entry

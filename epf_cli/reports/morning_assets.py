@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.dispatch.orders import Order
 from epf_cli.dispatch.planning import AssetPlan
 from epf_cli.dispatch.schedule import Horizon

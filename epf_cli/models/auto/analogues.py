@@ -7,7 +7,7 @@ It is a smooth analogue method: it predicts the base forecast's error from its e
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features.regression import median_size, solve_ridge
 from epf_cli.models.auto.ridges import whole_days
 from epf_cli.models.auto.table import FeatureTable, TrainingSet

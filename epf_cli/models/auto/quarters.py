@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.features.regression import or_zero, recency, ridge
 from epf_cli.market.clock import Hours

@@ -5,7 +5,7 @@ They fit the base forecast's error, not the ridges' residual, so that averaging 
 
 import numpy as np
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.features.regression import median_size
 from epf_cli.models.auto.table import FeatureTable, TrainingSet
 from epf_cli.models.base import Arrays

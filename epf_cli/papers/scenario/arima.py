@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from statsmodels.tsa.arima.estimators.hannan_rissanen import hannan_rissanen
 from statsmodels.tsa.arima_process import ArmaProcess
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.papers.scenario.base import PaperModel, PaperParameters
 from epf_cli.papers.scenario.preprocessing import VARIANTS, WEEK, Preprocessing

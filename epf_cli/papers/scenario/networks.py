@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.models.base import Arrays
 from epf_cli.papers.scenario.preprocessing import VARIANTS, WEEK
 from epf_cli.papers.scenario.quiet_keras import load_keras

@@ -20,7 +20,7 @@ from sktime.transformations.compose import TransformerPipeline
 from sktime.transformations.detrend import Deseasonalizer, Detrender
 
 from epf_cli.data.catalogue import FUELS, Kind, kind_of
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View, last_hour
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.features.calendar import OFF, SEASON_COS, SEASON_SIN, WEEKDAY, day_facts

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.papers.scenario.preprocessing import VARIANTS, WEEK
 from epf_cli.papers.scenario.windows import WindowModel, WindowParameters, Windows, pooled

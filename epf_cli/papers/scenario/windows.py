@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from sktime.split import SlidingWindowSplitter
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.data.view import View
 from epf_cli.errors import TooLittleHistoryError
 from epf_cli.papers.scenario.base import PaperModel, PaperParameters

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from epf_cli.data.dataset import Floats
+from epf_cli.data.column import Floats
 from epf_cli.sources.services.ecmwf.archive import COARSE_HOURS, VARIABLES
 from epf_cli.sources.services.places import Place
 
