@@ -1,4 +1,4 @@
-"""Figures for docs/accuracy.md: python -m benchmarks.anomalies [combined] [spikes] [paper] [speed]"""
+"""The figures on anomalies: python -m benchmarks.anomalies [combined] [spikes] [paper] [speed]"""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Figures for docs/accuracy.md. Name the parts to print, or none for all: study, auto, year, plain."""
+"""Figures for docs/paper-scenarios.md. Name the parts, or none for all: study, auto, year, plain."""
 
 import sys
 import time
@@ -75,7 +75,7 @@ def year(store: Store) -> None:
 class RegressorAStep(Regressor):
     """Mixed into a model, it fits that model's learner once for each hour ahead, on the same features."""
 
-    def learn(self, windows, targets, key):
+    def learn(self, windows, targets):
         learner, rows = self.estimator(), day_rows(windows)
         if isinstance(learner, TransformedTargetRegressor):
             learner = learner.regressor.estimator
