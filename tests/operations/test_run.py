@@ -291,8 +291,10 @@ def test_a_run_does_not_overtake_another(market, monkeypatch):
 
 
 def test_two_runs_at_once_in_a_bare_environment_are_silent(epf):
-    today = pd.Timestamp.now("Europe/Berlin").date()
-    epf.add(prices(today - pd.Timedelta(days=40), today + pd.Timedelta(days=1)))
+    # The processes read the real clock, by which tomorrow's prices can exist only from noon on.
+    now = pd.Timestamp.now("Europe/Berlin")
+    last_day = now.date() + pd.Timedelta(days=int(now.hour >= 12))
+    epf.add(prices(last_day - pd.Timedelta(days=40), last_day))
     bare = {name: os.environ[name] for name in ("SYSTEMROOT", "USERPROFILE") if name in os.environ}
     line = [sys.executable, "-m", "epf_cli", *NAIVE_RUN, "--quiet", "--cache", epf.cache]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
