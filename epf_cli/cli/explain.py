@@ -36,7 +36,7 @@ def command(
         typer.Option(
             "--day",
             metavar="DAY",
-            help="Those of a market day or, without a file, that whole day.",
+            help="The events of this day. Without a file, the whole day's prices.",
             rich_help_panel=_EVENTS,
         ),
     ] = None,

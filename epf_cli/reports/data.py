@@ -63,7 +63,7 @@ def _own_inputs(columns: pd.Series, store: Store) -> str:
     kinds = {name: kind_of(name) for name in columns if name not in usual}
     drivers = [name for name, kind in kinds.items() if kind is Kind.DAY_AHEAD_FORECAST or name in declared]
     unused = [name for name, kind in kinds.items() if kind is Kind.OTHER and name not in declared]
-    lines = [f"Models will take these for drivers of the price: {', '.join(drivers)}."] * bool(drivers)
+    lines = [f"Models will use these as inputs: {', '.join(drivers)}."] * bool(drivers)
     if unused:
         lines.append(
             f"auto and lear do not use {', '.join(unused)}. To have them use one, say in the settings, "

@@ -371,7 +371,16 @@ def _decision(plan: AssetPlan) -> str:
             f"They sell with a chance of {percent(volumes['chance_of_selling'])}, and on average sell "
             f"{volumes['sold_mwh']:,.0f} MWh{bought}. {outlook}"
         )
-    return f"{day}: the bids are {' and '.join(kinds)}. {outlook}"
+    return f"{day}: the bids are {' and '.join(kinds)}. {outlook} {stored_for_later(plan)}".rstrip()
+
+
+def stored_for_later(plan: AssetPlan) -> str:
+    """Why the first day loses money, if it fills a store. Without this, a good bid looks like a bad one."""
+    usual, before = plan.first_day.usual_mw, plan.start.state
+    if plan.first_day.expected_margin >= 0 or "stored_mwh" not in plan.schedule.details:
+        return ""
+    added = plan.asset.deliver(usual, plan.horizon[: len(usual)], before).last_stored_mwh - before.stored_mwh
+    return f"It stores {added:,.0f} MWh for later days." if added >= 1 else ""
 
 
 def _assumptions(plan: AssetPlan) -> list[object]:

@@ -15,7 +15,7 @@ from epf_cli.dispatch.schedule import Horizon
 from epf_cli.dispatch.state import SettledDay
 from epf_cli.market.zones import Market
 from epf_cli.reports.day_times import clock_times, edges
-from epf_cli.reports.dispatch import asset_blocks
+from epf_cli.reports.dispatch import asset_blocks, stored_for_later
 from epf_cli.reports.report import Block, Chart, Report, Table, Text, percent, short_day
 from epf_cli.reports.settlement import account, nomination_table
 
@@ -153,6 +153,8 @@ def offer_card(plan: AssetPlan) -> Card:
         # An asset that buys too fills its card already. Its section has a table of the likely day.
         if len(lines) == 1 and any(one.sells and one.limit_price > floor for one in plan.orders):
             lines.append(("", _likely_sale(plan, day)))
+    if reason := stored_for_later(plan):
+        lines.append(("", reason))
     margin = f"{plan.first_day.expected_margin:z,.0f} {market.currency} on {plan.prices.day:%a}"
     return Card(plan.asset.name, margin, lines)
 

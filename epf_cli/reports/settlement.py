@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 STATE_SOURCES = {
     "dated": "That is its file's [state].",
-    "undated": "That state has no date. It is the file's, since no day in the book gives one.",
+    "undated": "That state has no date: it is the file's [state] or the default, since the book gives none.",
     "carried over": "That follows from the day before in the book.",
     "unknown": "That is a guess, since its state is unknown.",
 }

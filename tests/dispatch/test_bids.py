@@ -260,6 +260,16 @@ def test_a_batterys_blocks_let_the_auction_pick_the_hours(epf):
     assert dict(position[position != 0]) == {4: -10, 18: 8.1}
 
 
+def test_a_day_that_loses_money_to_fill_a_battery_says_so(epf):
+    def decision(first_day):
+        week = pd.concat([one_day(first_day), one_day({18: 300}, "2024-06-13")], ignore_index=True)
+        forecast = saved(banded(week.assign(issued=issued_for("2024-06-12"))))
+        return epf.summary("dispatch", battery(), *forecast, "--bids", "bids.csv")["decision"]
+
+    assert decision({3: 10}).endswith("It stores 9 MWh for later days.")
+    assert "stores" not in decision({3: 10, 18: 200})
+
+
 def test_bids_are_in_the_intervals_that_the_market_trades(epf):
     assert bids_of(epf, asset(), *saved(one_day(100, "2025-10-26")))["time"].nunique() == 100
     line = ("dispatch", asset(), *saved(one_day(100, minutes=15)), "--bids", "bids.csv")
