@@ -98,7 +98,8 @@ def _measured(size: str) -> dict[str, str]:
     with tempfile.TemporaryDirectory(prefix="epf-benchmark-") as folder:
         (cache := Path(folder) / "cache").mkdir()
         shutil.copy(sample_folder() / "epf.toml", cache)
-        shutil.copy(sample_folder() / "unit.toml", folder)
+        for asset in ("unit.toml", "battery.toml"):
+            shutil.copy(sample_folder() / asset, folder)
         store, cells = Store(Cache(cache), market), {}
         for name, arguments in _commands(make(store), day).items():
             cells[name] = "{:.1f} s, {:.0f} MB".format(*timed_command(store, *arguments))
