@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # It loads a subpackage on first use, so commands that solve nothing start sooner.
 from numpy.typing import ArrayLike, NDArray
 
 from epf_cli.data.column import Floats
@@ -67,25 +68,22 @@ class Program:
 
     def solve(self, gap: float = 0, nodes: int | None = None) -> Solution | None:
         """None if there is no solution. The search ends within a relative `gap`, or after `nodes` nodes."""
-        from scipy import sparse
-        from scipy.optimize import Bounds, LinearConstraint, milp
-
         low, high, gain, whole = np.hstack(self._columns)
         if (low > high).any():
             return None
         values, rows, columns = map(np.concatenate, zip(*self._entries, strict=True))
-        matrix = sparse.csc_array((values, (rows, columns)), (self._height, self._width))
+        matrix = scipy.sparse.csc_array((values, (rows, columns)), (self._height, self._width))
         problem = {
-            "bounds": Bounds(low, high),
-            "constraints": LinearConstraint(matrix, *np.hstack(self._sides)),
+            "bounds": scipy.optimize.Bounds(low, high),
+            "constraints": scipy.optimize.LinearConstraint(matrix, *np.hstack(self._sides)),
         }
         # A relaxation whose optimum is whole has solved the problem, in a fraction of the time.
-        result = milp(-gain, **problem, options={"presolve": False})
+        result = scipy.optimize.milp(-gain, **problem, options={"presolve": False})
         if result.success and np.abs(result.x - result.x.round())[whole > 0].max(initial=0) < 1e-9:
             return Solution(result.x, -result.fun, -result.fun)
         if result.status != _INFEASIBLE:
             # Presolving pays only in a search to the end.
-            result = milp(
+            result = scipy.optimize.milp(
                 -gain,
                 integrality=whole,
                 **problem,
