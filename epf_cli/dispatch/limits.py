@@ -40,8 +40,8 @@ _YES, _NO = ("yes", "y", "true", "1", "x", "ja", "wahr"), ("no", "n", "false", "
 _BARE_DAY = r"\d+[-./]\d+[-./]\d+"
 _CLOCK = r"\d\d?:\d\d(:00)?"
 _RANGE = "\\s+(?:-|to|until|bis)\\s+|\\s*[\u2013\u2014]\\s*"
-# West of Greenwich, this is a UTC offset.
-_TIGHT_RANGE = r"(?<=:\d\d)-(?=\d\d?:\d\d$)"
+# As in 06:00-12:00. West of Greenwich, and anywhere after seconds, the second part is a UTC offset.
+_TIGHT_RANGE = r"(?<=:\d\d)(?<!:\d\d:\d\d)-(?=\d\d?:\d\d$)"
 _MOST_HOURS = 100_000
 
 

@@ -34,6 +34,8 @@ def hours_off(table):
         f"time,until,min_mw,max_mw\n{START},{END},-,0",
         f"time (UTC),end,max_mw\n{DAY} 05:00,{DAY} 20:00,0",
         f"time,max_mw\n{START}-12:00,0\n{DAY} 12:00-21:00,0",
+        f"time,until,max_mw\n{DAY}T00:00:00-05:00,{DAY}T15:00:00-05:00,0",
+        f"time,hours,max_mw\n{DAY} 04:00:00-01:00,15,0",
     ],
 )
 def test_an_outage_is_read_however_its_end_is_given(epf, text):
