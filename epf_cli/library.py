@@ -30,8 +30,8 @@ from epf_cli.market.neighbours import neighbours_of
 from epf_cli.market.zones import Market, find_market
 from epf_cli.models.table import DEFAULT_MODEL, ModelChoice, vendor_name
 from epf_cli.reports.evaluation import doubt_warnings
-from epf_cli.sources.cells import tidy_name
 from epf_cli.sources.reading import read_frame
+from epf_cli.sources.sheet import tidy_name
 
 Tables: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame]
 Frames: TypeAlias = Tables | Mapping[str, Tables]

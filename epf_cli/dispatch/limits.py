@@ -14,11 +14,11 @@ from epf_cli.dispatch.descriptions import Description
 from epf_cli.errors import unknown_name
 from epf_cli.market import clock
 from epf_cli.market.zones import Market
-from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.keys import has_clocks, has_days, key_headers, plain_words
 from epf_cli.sources.long_table import missing_column, open_table
 from epf_cli.sources.options import ReadOptions, Stamps, column_options, where_options, with_all_proposals
 from epf_cli.sources.selection import VOID, is_tested, listed, rows_left_out, spelling
+from epf_cli.sources.sheet import Sheet, tidy_name
 from epf_cli.sources.tables import column_name, typed
 from epf_cli.sources.times import TimePart, as_text, parse_wall_times, zone_named_in
 from epf_cli.sources.wall_clock import to_utc

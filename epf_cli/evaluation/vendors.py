@@ -22,10 +22,10 @@ from epf_cli.market.zones import Market
 from epf_cli.progress import Progress, no_progress
 from epf_cli.sources import across, plain
 from epf_cli.sources.batches import by_resolution, in_quarters, is_daily, unique_rows
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.keys import key_name
 from epf_cli.sources.long_table import missing_column, open_named
 from epf_cli.sources.options import ReadOptions, with_all_proposals
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.tables import column_name, typed
 from epf_cli.sources.units import price_factor, without_missing_marks
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from epf_cli.anomalies.detection import COLUMNS, FITTED, WITHOUT
 from epf_cli.anomalies.names import Method
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.long_table import open_table
 from epf_cli.sources.options import ReadOptions
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.tables import column_name, typed
 
 _FORECAST_COLUMNS = ["market", "model", "issued", "time", "forecast"]

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.headers import LIKE_A_DAY
 from epf_cli.sources.keys import VERSION_KEYS, day_headers, has_whole_days, key_name, label_of
 from epf_cli.sources.numbers import holds_numbers
 from epf_cli.sources.periods import PERIOD
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.times import CLOCK_ONLY
 
 VALUE = "value"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from epf_cli.errors import BadInputError
 from epf_cli.market.zones import ZONES, Market, built_in
-from epf_cli.sources.cells import Sheet
+from epf_cli.sources.sheet import Sheet
 
 # Countries of several zones, and Luxembourg, which is part of one, have a code that is no zone's.
 _NAMES = {

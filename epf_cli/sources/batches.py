@@ -10,11 +10,12 @@ from epf_cli.cache.batch import Batch, Resolution
 from epf_cli.data.catalogue import Kind, kind_of
 from epf_cli.market import auction, clock
 from epf_cli.market.zones import Market
-from epf_cli.sources.cells import MOST_CELLS, Sheet
+from epf_cli.sources.cells import MOST_CELLS
 from epf_cli.sources.guesses import fuel_in, surroundings
 from epf_cli.sources.keys import KEYS
 from epf_cli.sources.options import quoted
 from epf_cli.sources.selection import repeated_time
+from epf_cli.sources.sheet import Sheet
 
 _MAY_BE_DAILY = (Kind.FUEL, Kind.OTHER)
 _OUTLOOK_KINDS = (Kind.WEATHER, Kind.ACTUAL, Kind.OTHER)

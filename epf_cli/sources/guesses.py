@@ -4,8 +4,8 @@ import re
 
 from epf_cli.market.zones import Market
 from epf_cli.sources.areas import areas_in, is_among
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.keys import plain_words
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.units import units_in, without_any_unit
 
 _PRICE = r"\w*(prices?|preise?)|prix|precios?|preco|prezzo|pret|cena|prijs|pris|hinta|spot|elspot|mcp|lmp"

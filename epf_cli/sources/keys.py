@@ -8,9 +8,9 @@ from itertools import filterfalse, islice
 import pandas as pd
 
 from epf_cli.data.catalogue import Kind, kind_of
-from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.headers import LIKE_A_DAY
 from epf_cli.sources.options import quoted
+from epf_cli.sources.sheet import Sheet, tidy_name
 from epf_cli.sources.times import CLOCK_ONLY, as_text, zone_named_in
 
 VERSION_KEYS = ("issued", "available_at")

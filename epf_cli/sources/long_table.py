@@ -10,11 +10,11 @@ from epf_cli.market.zones import ZONES, Market
 from epf_cli.sources import across, plain, selection
 from epf_cli.sources.areas import area_of
 from epf_cli.sources.batches import in_quarters, table_batches
-from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.keys import KEYS, key_headers, key_name, offset_column
 from epf_cli.sources.numbers import holds_numbers, is_empty, parse_numbers
 from epf_cli.sources.options import PLACE, ReadOptions, column_options, with_all_proposals
 from epf_cli.sources.shapes import TIME_NAMES, Timed, open_sheet, timed
+from epf_cli.sources.sheet import Sheet, tidy_name
 from epf_cli.sources.tables import averaged, column_name, reading_minutes, typed
 from epf_cli.sources.times import as_text, offset_named_in, zone_named_in
 from epf_cli.sources.units import in_unit, is_energy, without_any_unit, without_missing_marks

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from epf_cli.data.catalogue import variable
-from epf_cli.sources.cells import Sheet
+from epf_cli.sources.sheet import Sheet
 
 _MISSING = (
     *("-", "--", "---", "\u2013", "\u2014", "nan", "none", "null", "#n/a", "#n/d", "#nv"),

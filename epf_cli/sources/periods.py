@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.market.choices import DateOrder
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.keys import plain_words
 from epf_cli.sources.numbers import holds_numbers, is_missing
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.times import TimePart, as_text, parse_wall_times
 from epf_cli.sources.wall_clock import both_readings, to_utc
 

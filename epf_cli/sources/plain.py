@@ -8,11 +8,11 @@ from dataclasses import replace
 from epf_cli.data.catalogue import FORECAST_OF, Kind, kind_of
 from epf_cli.market.zones import Market, built_in
 from epf_cli.sources.areas import area_of, areas_in, is_among, wrong_market
-from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.guesses import fuel_in, guess, says_auction_prices
 from epf_cli.sources.keys import KEYS, label_of, offset_column
 from epf_cli.sources.numbers import holds_numbers
 from epf_cli.sources.options import column_options, quoted
+from epf_cli.sources.sheet import Sheet, tidy_name
 from epf_cli.sources.tables import value_headers
 from epf_cli.sources.units import units_in, without_any_unit, without_unit
 

@@ -17,7 +17,7 @@ from epf_cli.market import clock
 from epf_cli.market.zones import Market
 from epf_cli.sources import across, plain, selection
 from epf_cli.sources.batches import table_batches
-from epf_cli.sources.cells import Sheet, frame_cells
+from epf_cli.sources.cells import frame_cells
 from epf_cli.sources.downloads.energy_charts import ENERGY_CHARTS
 from epf_cli.sources.downloads.entsoe import ENTSOE, ENTSOE_PY
 from epf_cli.sources.downloads.exchanges import EXCHANGES
@@ -28,6 +28,7 @@ from epf_cli.sources.keys import key_name
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.options import ReadOptions, Stamps, unheeded, with_all_proposals
 from epf_cli.sources.shapes import TIME_NAMES, open_sheet, timed
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.tables import averaged, reading_minutes, typed
 from epf_cli.sources.units import converted
 

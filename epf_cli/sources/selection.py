@@ -8,10 +8,10 @@ from dataclasses import replace
 import pandas as pd
 
 from epf_cli.errors import BadInputError, unknown_name
-from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.keys import has_clocks, has_days, has_whole_days, plain_words
 from epf_cli.sources.numbers import holds_numbers
 from epf_cli.sources.options import PLACE, ReadOptions, column_options, where_options
+from epf_cli.sources.sheet import Sheet, tidy_name
 from epf_cli.sources.times import as_text
 from epf_cli.sources.units import without_any_unit, without_unit
 

@@ -10,7 +10,7 @@ import pandas as pd
 from epf_cli.market.zones import Market
 from epf_cli.sources import across, plain, selection
 from epf_cli.sources.areas import local_zone
-from epf_cli.sources.cells import Sheet, read_sheet, tidy_name
+from epf_cli.sources.cells import read_sheet
 from epf_cli.sources.guesses import says_auction_prices, surroundings
 from epf_cli.sources.headers import Row
 from epf_cli.sources.keys import (
@@ -31,6 +31,7 @@ from epf_cli.sources.keys import (
 )
 from epf_cli.sources.options import ReadOptions, Stamps, quoted
 from epf_cli.sources.periods import PERIOD, period_rows, period_starts
+from epf_cli.sources.sheet import Sheet, tidy_name
 from epf_cli.sources.tables import SERIES_LABELS, series_of
 from epf_cli.sources.times import as_text, fixed_zone, offset_named_in, spans_hours, zone_named_in
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.sources.areas import local_zone
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.options import ReadOptions, Stamps
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.times import DASH, RANGE_END, TimePart
 from epf_cli.sources.wall_clock import both_readings
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.data.catalogue import Kind, kind_of, variable_of
-from epf_cli.sources.cells import FORMULA_START, Sheet, tidy_name
+from epf_cli.sources.cells import FORMULA_START
 from epf_cli.sources.keys import KEYS, VERSION_KEYS, key_headers, key_name, offset_column
 from epf_cli.sources.numbers import parse_numbers, parse_truth
 from epf_cli.sources.options import ReadOptions, column_options
+from epf_cli.sources.sheet import Sheet, tidy_name
 from epf_cli.sources.stamps import ends_to_starts, marks_ends
 from epf_cli.sources.times import (
     CLOCK_ONLY,

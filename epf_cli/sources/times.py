@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from epf_cli.market.choices import DateOrder
 from epf_cli.market.clock import FIRST_YEAR, LAST_YEAR
 from epf_cli.market.zones import CENTRAL_EUROPE
-from epf_cli.sources.cells import Sheet
+from epf_cli.sources.sheet import Sheet
 
 MOST_YEARS = 40
 CLOCKS = {"cet": CENTRAL_EUROPE, "mez": CENTRAL_EUROPE, "eet": "Europe/Helsinki", "wet": "Europe/Lisbon"}

@@ -7,7 +7,7 @@ from functools import lru_cache
 import pandas as pd
 
 from epf_cli.data.catalogue import Kind, kind_of, unit_and_range
-from epf_cli.sources.cells import Sheet, tidy_name
+from epf_cli.sources.sheet import Sheet, tidy_name
 
 _CODES = (
     *("EUR", "USD", "GBP", "CHF", "RON", "PLN", "CZK", "HUF", "BGN", "HRK", "RSD"),

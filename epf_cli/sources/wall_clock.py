@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from epf_cli.sources.areas import local_zone
-from epf_cli.sources.cells import Sheet
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.times import TimePart
 
 # A zone for each of Europe's clocks that have summer time.

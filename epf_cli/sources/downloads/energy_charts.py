@@ -7,10 +7,10 @@ from dataclasses import replace
 import pandas as pd
 
 from epf_cli.sources.areas import area_of, wrong_market
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.layout import Extract, Publisher, named_contents, plant_of, words
 from epf_cli.sources.options import Contents
 from epf_cli.sources.shapes import Timed
+from epf_cli.sources.sheet import Sheet
 
 _NEIGHBOURS = 25
 _TIME_HEADER = re.compile(r"(?i)(date|datum) \(")

@@ -10,7 +10,6 @@ from epf_cli.market.choices import DateOrder
 from epf_cli.market.zones import CENTRAL_EUROPE, QUARTER_HOUR_SWITCH, WITH_EXAA, Market
 from epf_cli.sources import plain
 from epf_cli.sources.areas import AREA_CODE, area_of, wrong_market
-from epf_cli.sources.cells import Sheet, tidy_name
 from epf_cli.sources.downloads.layout import (
     GENERATION_NAMES,
     WEATHER_DRIVEN,
@@ -22,6 +21,7 @@ from epf_cli.sources.downloads.layout import (
 )
 from epf_cli.sources.options import Contents, ReadOptions
 from epf_cli.sources.shapes import Timed
+from epf_cli.sources.sheet import Sheet, tidy_name
 from epf_cli.sources.tables import typed
 from epf_cli.sources.times import CLOCKS, RANGE_END, zone_named_in
 from epf_cli.sources.units import units_in, without_unit

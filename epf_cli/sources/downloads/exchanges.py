@@ -9,7 +9,6 @@ from epf_cli.market.choices import DateOrder
 from epf_cli.market.zones import CENTRAL_EUROPE
 from epf_cli.sources import across, plain
 from epf_cli.sources.areas import area_of, areas_in
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.layout import Extract, Publisher, labels, of_areas
 from epf_cli.sources.guesses import (
     is_of_another_auction,
@@ -21,6 +20,7 @@ from epf_cli.sources.guesses import (
 from epf_cli.sources.keys import label_of
 from epf_cli.sources.options import Contents
 from epf_cli.sources.shapes import Timed
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.units import units_in, without_any_unit
 
 SOURCE = "exchange-file"

@@ -7,10 +7,10 @@ from typing import Any
 
 from epf_cli.errors import BadInputError
 from epf_cli.sources.areas import wrong_market
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.keys import label_of
 from epf_cli.sources.options import Contents, ReadOptions
 from epf_cli.sources.shapes import Timed
+from epf_cli.sources.sheet import Sheet
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from epf_cli.market.choices import DateOrder
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.layout import Extract, Publisher, labels, of_areas
 from epf_cli.sources.keys import label_of, plain_words
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.shapes import Timed
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.times import as_text
 from epf_cli.sources.units import without_any_unit
 

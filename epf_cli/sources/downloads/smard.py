@@ -4,7 +4,6 @@ import re
 
 from epf_cli.market.zones import CENTRAL_EUROPE
 from epf_cli.sources.areas import area_of, wrong_market
-from epf_cli.sources.cells import Sheet
 from epf_cli.sources.downloads.layout import (
     GENERATION_NAMES,
     WEATHER_DRIVEN,
@@ -17,6 +16,7 @@ from epf_cli.sources.downloads.layout import (
 from epf_cli.sources.numbers import is_empty
 from epf_cli.sources.options import Contents
 from epf_cli.sources.shapes import Timed
+from epf_cli.sources.sheet import Sheet
 from epf_cli.sources.tables import typed
 
 _MARK = re.compile(r"(?i)\]\s*(original|berechnete|calculated)|^(deutschland/lux|germany/lux).*\[")
