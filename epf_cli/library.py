@@ -74,10 +74,7 @@ def forecast(
     datasets = _datasets(frame, market, outlooks, known, vendors, without, timezone, stamps)
     results = _forecasts(datasets, issued, _choice(model), days, resolution)
     _warn(line for one in results for line in stale_inputs(one))
-    table = pd.concat([one.table for one in results], ignore_index=True)
-    for one in results:
-        _annotate(table, one.known, {one.table["model"].iloc[0]: one.inputs})
-    return table
+    return _joined([one.table for one in results], results)
 
 
 def paths(
@@ -108,10 +105,7 @@ def paths(
     results = _forecasts(datasets, issued, _choice(model), days, resolution)
     _warn(line for one in results for line in stale_inputs(one))
     drawn = map(as_paths_table, [one.table for one in results], joint_paths(results, count))
-    table = pd.concat(drawn, ignore_index=True)
-    for one in results:
-        _annotate(table, one.known, {one.table["model"].iloc[0]: one.inputs})
-    return table
+    return _joined(drawn, results)
 
 
 def backtest(
@@ -191,6 +185,14 @@ def _forecasts(
 ) -> list[Forecast]:
     moment = shared_moment(datasets, _moment(issued, datasets[0].market))
     return [forecast_of(data, moment, choice, days, resolution) for data in datasets]
+
+
+def _joined(tables: Iterable[pd.DataFrame], results: Sequence[Forecast]) -> pd.DataFrame:
+    """The markets' tables as one, with the inputs of their forecasts in `attrs`."""
+    table = pd.concat(tables, ignore_index=True)
+    for one in results:
+        _annotate(table, one.known, {one.table["model"].iloc[0]: one.inputs})
+    return table
 
 
 def _annotate(table: pd.DataFrame, view: View, used: Mapping[str, Sequence[Input]]) -> None:
